@@ -43,7 +43,7 @@ _HARVEST_SECONDS = 3600
 
 
 class Bench:
-    """Has a method for each part, which gives its figures."""
+    """The benchmark's parts, each a method that returns its figures."""
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._scale, self._fresh = options.scale, options.fresh
@@ -133,8 +133,8 @@ def main() -> None:
             print(f"Skipped {part}: it has no data.\n")
             continue
         sandbox.note(f"{part} took {time.monotonic() - started:.0f} s")
-        kept = json.dumps({"machine": machine, "figures": figures}, indent=1)
-        (folder / f"{part}.json").write_text(kept, encoding="utf-8")
+        saved = json.dumps({"machine": machine, "figures": figures}, indent=1)
+        (folder / f"{part}.json").write_text(saved, encoding="utf-8")
         if part not in ("quality", "peers"):
             print(getattr(report, part)(figures), flush=True)
             continue
@@ -148,13 +148,13 @@ def main() -> None:
 
 
 def _draw(folder: Path, file: Path) -> None:
-    """From the latest figures of each part, so that the parts can be run one at a time."""
-    kept = {
+    """Plot the latest saved figures of each part, so that the parts can be run one at a time."""
+    saved = {
         each.stem: json.loads(each.read_text(encoding="utf-8"))["figures"]
         for each in folder.glob("*.json")
     }
-    if kept.keys() >= {"quality", "peers"}:
-        image = plot.draw(kept["quality"] | kept["peers"], kept.get("versus"))
+    if saved.keys() >= {"quality", "peers"}:
+        image = plot.draw(saved["quality"] | saved["peers"], saved.get("versus"))
         file.write_text(image, encoding="utf-8")
         sandbox.note(f"The plot is {file}")
 

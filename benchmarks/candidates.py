@@ -20,6 +20,8 @@ CORRECTION_KINDS = ("fact", "rule", "preference")
 
 @dataclass(frozen=True)
 class Outcome:
+    """One message's label, and the predictions of the extractor and of the baseline."""
+
     language: str
     label: str | None
     kind: str | None
@@ -27,7 +29,10 @@ class Outcome:
 
 
 def measure(path: Path) -> dict:
-    """A message counts as found if it has any finding. The baseline keeps every long message."""
+    """Score the extractor on one labelled file.
+
+    A message counts as found if it has any finding. The baseline keeps every long message.
+    """
     lines = path.read_text(encoding="utf-8").splitlines()
     outcomes = [_outcome(row) for row in map(json.loads, lines) if row["role"] == "user"]
     hits = [outcome for outcome in outcomes if outcome.label and outcome.kind]

@@ -27,14 +27,14 @@ def scores(pairs: list[dict], found: list[bool]) -> dict:
 
 
 def in_review(pair: dict, others: list[dict]) -> bool:
-    """Whether `review` lists the pair in a library that also holds `others`."""
+    """Whether `review` lists the pair in a library that also contains `others`."""
     texts = {pair["first"], pair["second"]}
     listed = review([*others, *({"text": text} for text in texts)])
     return any({each.older.text, each.newer.text} == texts for each in listed)
 
 
 @contextmanager
-def holding(memories: list[dict]) -> Iterator[afterword.Library]:
+def temporary_library(memories: list[dict]) -> Iterator[afterword.Library]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "memories.jsonl")
         file.write_text("\n".join(map(json.dumps, memories)), encoding="utf-8")
@@ -45,7 +45,7 @@ def holding(memories: list[dict]) -> Iterator[afterword.Library]:
 
 def review(memories: list[dict]) -> list:
     """The contradictions among the memories after an import."""
-    with holding(memories) as library:
+    with temporary_library(memories) as library:
         return library.truth.contradictions()
 
 
@@ -55,7 +55,7 @@ def cpu_seconds(memories: list[dict]) -> dict[str, float]:
         library.truth.contradictions()
         return round(time.process_time() - start, 3)
 
-    with holding(memories) as library:
+    with temporary_library(memories) as library:
         figures = {"first": search(), "again": search()}
         library.remember("Invoices round per line.")
         return figures | {"after a change": search()}

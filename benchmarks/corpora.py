@@ -31,7 +31,7 @@ Sets = dict[str, list[Corpus]]
 
 
 def shared_sets(data: Path | None) -> Sets:
-    """From `data`/recall/SET/CORPUS."""
+    """Load the sets in `data`/recall/SET/CORPUS."""
     if data is None:
         return {}
     sets = {
@@ -59,7 +59,7 @@ def is_message(record: Record) -> bool:
 
 
 def plain_text(record: Record) -> str:
-    """A record for a system that takes only text. Speaker and title are kept; the time is not."""
+    """Format a record for a system that takes only text: with speaker or title, but no time."""
     if speaker := record.get("speaker"):
         return f"{speaker}: {record['text']}"
     return "\n".join(filter(None, (record.get("title"), record["text"])))

@@ -24,6 +24,8 @@ _POLL_SECONDS = 0.05
 
 
 class Engine:
+    """A client of one engine process, which times its replies."""
+
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self._process = process
         self._ids = count(1)
@@ -37,7 +39,7 @@ class Engine:
         self._call("hello", protocol=PROTOCOL, interactive=True)
 
     def turn(self, prompt: str) -> float:
-        """The seconds that the person waited for automatic recall."""
+        """Run a turn, and return the seconds that automatic recall took."""
         number = next(self._turns)
         session = {"id": f"{self._process.pid}-{number // TURNS_PER_SESSION}", "cwd": str(PROJECT)}
         message = {"kind": "user", "id": f"message-{number}", "text": prompt}
@@ -52,7 +54,7 @@ class Engine:
         return waited
 
     def save(self, text: str) -> float:
-        """The seconds that an agent waited for a memory to be stored."""
+        """Store a memory as an agent, and return the seconds that it took."""
         session = {"id": f"{self._process.pid}-saves", "cwd": str(PROJECT)}
         started = time.perf_counter()
         reply = self._call(

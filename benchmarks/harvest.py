@@ -33,7 +33,7 @@ Turn = tuple[str, list[str], str, datetime]
 
 
 class Writer:
-    """Labelled English and Chinese messages, varied with words and code from Python's library."""
+    """Generates text: labelled messages, varied with words and code from Python's library."""
 
     def __init__(self) -> None:
         self.random = random.Random(1)
@@ -125,17 +125,17 @@ _FORMATS = (
 
 
 def generate(home: Path, log_bytes: int) -> dict:
-    """Sizes are counted before the Harness's compression."""
+    """Write the logs, and return their counts. Sizes are before the Harness's compression."""
     writer, compressor = Writer(), zstandard.ZstdCompressor()
     moment = datetime.now(UTC) - timedelta(days=365)
-    written = said = messages = files = 0
+    written = conversation_bytes = messages = files = 0
     while written < log_bytes:
         turns, expected = [], written
         for _ in range(writer.random.choice([3, 10, 30, 150])):
             prompt, reply = writer.message("user"), writer.message("assistant")
-            said += len(prompt.encode()) + len(reply.encode())
+            conversation_bytes += len(prompt.encode()) + len(reply.encode())
             outputs = []
-            while expected < said / CONVERSATION_SHARE:
+            while expected < conversation_bytes / CONVERSATION_SHARE:
                 outputs.append(writer.code(writer.random.choice([200, 800, 2000, 8000])))
                 expected += len(outputs[-1]) + 300
             expected += len(prompt.encode()) + len(reply.encode()) + 600
@@ -155,12 +155,12 @@ def generate(home: Path, log_bytes: int) -> dict:
         "files": files,
         "messages": messages,
         "log_mb": written / 1e6,
-        "conversation_mb": said / 1e6,
+        "conversation_mb": conversation_bytes / 1e6,
     }
 
 
 def copy_real(home: Path, repositories: Sequence[Path]) -> dict:
-    """Each repository's sessions are moved to an empty project, so no commits are read."""
+    """Copy each repository's sessions to an empty project, so that no commits are read."""
     files = written = 0
     for number, folder in enumerate(repositories):
         project = home / f"project-{number}"
@@ -223,7 +223,7 @@ def measure_real(repositories: Sequence[Path]) -> dict:
 
 
 def main() -> None:
-    """The arguments are the bytes to generate, and any repositories of real sessions."""
+    """Measure a harvest. The arguments are the bytes to generate, and any real repositories."""
     size, *repositories = sys.argv[1:] or [LOG_BYTES]
     figures = {"generated": measure(int(size))}
     if repositories:

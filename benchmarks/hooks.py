@@ -31,16 +31,16 @@ def measure(workload: Workload, scale: float, *, fresh: bool) -> Record:
     timing.compile_package()
     with libraries.copy_of(built, model=True):
         home = Path(os.environ["HOME"])
-        _keep_sockets_apart(home)
+        _isolate_sockets(home)
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        if _uses_meaning(prompts[0]):
+        if _uses_vector_search(prompts[0]):
             raise BenchmarkError("A hook had a model although no engine was running.")
         samples = {
             "python": [seconds(subprocess.run, [sys.executable, "-c", ""]) for _ in range(9)],
             "start": [seconds(_hook, "SessionStart", f"start-{n}") for n in range(5)],
             "keyword": _prompts(prompts, "keyword"),
             "codex": _prompts(prompts, "codex", host="codex"),
-            **_with_a_lender(prompts),
+            **_with_an_engine(prompts),
             "stop": _stops(prompts[:9], home / "transcript.jsonl", round(TRANSCRIPT_BYTES * scale)),
         }
         megabytes = (home / "transcript.jsonl").stat().st_size / 2**20
@@ -48,20 +48,20 @@ def measure(workload: Workload, scale: float, *, fresh: bool) -> Record:
     return {"size": str(size), "transcript_mb": megabytes, **spread}
 
 
-def _keep_sockets_apart(home: Path) -> None:
-    """So that another run's engine neither lends to these hooks nor borrows from ours."""
+def _isolate_sockets(home: Path) -> None:
+    """Use a private cache folder, so that no other run shares an embedding socket."""
     cache = home / "cache" / "afterword"
     cache.mkdir(parents=True)
     (cache / "models").symlink_to(sandbox.MODELS_CACHE / "afterword" / "models")
     os.environ["XDG_CACHE_HOME"] = str(cache.parent)
 
 
-def _with_a_lender(prompts: Sequence[str]) -> dict[str, list[float]]:
+def _with_an_engine(prompts: Sequence[str]) -> dict[str, list[float]]:
     with engine.running() as started:
         started.hello()
         started.turn(prompts[0])
         started.wait_for_end_of(HARVESTER, 10)
-        if not any(_uses_meaning(prompts[0]) for _ in range(20)):
+        if not any(_uses_vector_search(prompts[0]) for _ in range(20)):
             raise BenchmarkError("The hooks did not get the engine's model.")
         # The engine reads all vectors once, and would share the cores with the hooks.
         time.sleep(2)
@@ -114,8 +114,8 @@ def _messages() -> int:
         return library.status().messages
 
 
-def _uses_meaning(prompt: str) -> bool:
-    """A hook imports numpy only to compare a vector that it was lent."""
+def _uses_vector_search(prompt: str) -> bool:
+    """Whether a hook used vector search, which is the only reason that it imports numpy."""
     return " numpy" in _hook("UserPromptSubmit", "trial", prompt, flags=("-X", "importtime"))
 
 

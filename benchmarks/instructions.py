@@ -26,6 +26,8 @@ _EARLIER_SETS = ("development", "varied")
 
 @dataclass(frozen=True)
 class Example:
+    """One labelled span."""
+
     text: str
     label: str
     """`yes`, `no` or `maybe`."""
@@ -34,11 +36,13 @@ class Example:
     group: str
     """Cross-validation leaves out whole groups."""
     floor: float
-    """The first stage's bar for the message that it is from."""
+    """The first stage's threshold for the message that it is from."""
 
 
 @dataclass(frozen=True)
 class Story:
+    """A story's prompts, and patterns for its facts."""
+
     name: str
     prompts: list[str]
     facts: list[re.Pattern[str]]
@@ -62,7 +66,7 @@ def stories(more_folders: Iterable[Path]) -> list[Story]:
 
 
 def real_messages(logs: Path) -> Iterator[tuple[str, str]]:
-    """The person's messages, each with its repository. `logs` has a folder for each."""
+    """Yield the person's messages with their repository. `logs` has a folder for each."""
     for repository in REPOSITORIES:
         for file in sorted((logs / repository).glob("*.jsonl")):
             for item in read_log(file):
@@ -82,7 +86,11 @@ def examples(logs: Path, told: Iterable[Story]) -> list[Example]:
 
 
 def written() -> Iterator[Example]:
-    """Model-written messages. One that gives several spans has no label for each."""
+    """Yield the spans of the model-written messages.
+
+    A positive message with several spans is skipped, since its label does not say which one it is
+    for.
+    """
     messages = [
         (text, {"+": "yes", "-": "no"}[line[0]], file.stem)
         for file in sorted(DATA.glob("*.txt"))

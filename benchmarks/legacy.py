@@ -1,4 +1,4 @@
-"""Recall from a legacy database: `python -m benchmarks.legacy [--model]`."""
+"""Recall from a TencentDB database: `python -m benchmarks.legacy [--model]`."""
 
 import random
 import sqlite3
@@ -32,13 +32,13 @@ def build(path: Path, texts: Iterable[str], sources: int = 1) -> Path:
     return path
 
 
-def quality(folder: Path, data: Path, *, as_legacy: bool) -> Counter[str]:
-    """The same texts as legacy facts, or as memories."""
+def quality(folder: Path, data: Path, *, as_tencentdb: bool) -> Counter[str]:
+    """Count hits and injections, with the same texts stored as TencentDB facts or as memories."""
     texts = {x["ref"]: x["text"] for x in read_records(data / "memories.jsonl")}
     counts: Counter[str] = Counter()
     folder.mkdir()
     with afterword.open(folder) as library:
-        if as_legacy:
+        if as_tencentdb:
             tencentdb_sources.bind(
                 library.workspace, build(folder / "vectors.db", texts.values()), ["s0"]
             )
@@ -59,19 +59,19 @@ def quality(folder: Path, data: Path, *, as_legacy: bool) -> Counter[str]:
 
 
 def seconds(call: Callable[..., object], *arguments: object) -> float:
-    """Processor time, which other work on the machine does not stretch."""
+    """Return a call's CPU time, which other load on the machine does not inflate."""
     start = time.process_time()
     call(*arguments)
     return time.process_time() - start
 
 
 def speed(folder: Path) -> None:
-    chance = random.Random(1)
+    rng = random.Random(1)
     texts = [x["text"] for path in DATA.glob("*/memories.jsonl") for x in read_records(path)]
-    asked = [x["query"] for path in DATA.glob("*/queries.jsonl") for x in read_records(path)]
-    queries = chance.sample(sorted(asked), QUERIES)
+    all_queries = [x["query"] for path in DATA.glob("*/queries.jsonl") for x in read_records(path)]
+    queries = rng.sample(sorted(all_queries), QUERIES)
     texts.sort()
-    rows = (" ".join(chance.sample(texts, 2)) for _ in range(ROWS))
+    rows = (" ".join(rng.sample(texts, 2)) for _ in range(ROWS))
     file = build(folder / "vectors.db", rows, SOURCES)
     print(f"{ROWS:,} rows, {file.stat().st_size / 2**20:.0f} MiB")
     with afterword.open(folder) as library:
@@ -90,11 +90,13 @@ def speed(folder: Path) -> None:
 
 def main() -> None:
     with sandbox.scratch() as folder, sandbox.isolated(folder, model="--model" in sys.argv):
-        for as_legacy in (True, False):
+        for as_tencentdb in (True, False):
             counts: Counter[str] = Counter()
             for name in (DATA / "HELD_OUT").read_text(encoding="utf-8").split():
-                counts += quality(folder / f"{name}-{as_legacy}", DATA / name, as_legacy=as_legacy)
-            print("legacy facts" if as_legacy else "memories", dict(counts))
+                counts += quality(
+                    folder / f"{name}-{as_tencentdb}", DATA / name, as_tencentdb=as_tencentdb
+                )
+            print("legacy facts" if as_tencentdb else "memories", dict(counts))
         speed(folder)
 
 

@@ -16,12 +16,12 @@ PROJECT = sandbox.CACHE
 ANCHORS = 300
 
 _SOURCE = Path(afterword.__file__).parent
-_SHAPES_A_LIBRARY = ("store/**/*.py", "text/*.py", "text/*.txt", "recall/vectors*.py")
+_FORMAT_SOURCES = ("store/**/*.py", "text/*.py", "text/*.txt", "recall/vectors*.py")
 
 
 @contextmanager
 def holding(records: Iterable[Record], *, model: bool) -> Iterator[Library]:
-    """A new library, which is gone afterwards."""
+    """Yield a temporary library that contains the records."""
     with (
         sandbox.scratch() as folder,
         sandbox.isolated(folder, model=model),
@@ -35,7 +35,7 @@ def holding(records: Iterable[Record], *, model: bool) -> Iterator[Library]:
 
 @contextmanager
 def copy_of(built: Path, *, model: bool) -> Iterator[None]:
-    """Points the environment at a copy, since measuring writes to it."""
+    """Point the environment at a copy of a built library, since measuring writes to it."""
     with sandbox.scratch() as folder:
         shutil.copytree(built, folder, dirs_exist_ok=True)
         with sandbox.isolated(folder, model=model):
@@ -55,15 +55,15 @@ def load(library: Library, records: Iterable[Record]) -> None:
 
 
 def require_vectors(library: Library) -> None:
-    """A missing model would pass unnoticed, as poor quality and high speed."""
+    """Raise unless vector search is ready, or a missing model would look fast and poor."""
     status = library.status()
     if status.model.state != "ok" or status.unembedded:
         raise BenchmarkError(f"Recall by meaning is not ready: {status}")
 
 
 def synthetic(workload: Workload, size: Size, *, fresh: bool) -> Path:
-    """The home folder of a library of this size. Kept until its text or its format changes."""
-    files = [file for pattern in _SHAPES_A_LIBRARY for file in sorted(_SOURCE.glob(pattern))]
+    """Return the home folder of a library of this size, cached until its text or format changes."""
+    files = [file for pattern in _FORMAT_SOURCES for file in sorted(_SOURCE.glob(pattern))]
     files += [Path(__file__).with_stem(name) for name in ("libraries", "synthetic", "vectors")]
     code = [file.read_text(encoding="utf-8") for file in files]
     key = sandbox.digest(code, workload.source, vectors.model().id, str(PROJECT))

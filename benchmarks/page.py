@@ -40,8 +40,8 @@ def measure(workload: Workload, scale: float, *, fresh: bool) -> Record:
 
 
 def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, str]:
-    """Adds a full queue and a full audit, and returns the address of each view."""
-    chance = random.Random(0)
+    """Add a full review queue and a full audit, and return the address of each view."""
+    rng = random.Random(0)
     with afterword.open(PROJECT) as library:
         waiting = workload.writer("waiting").memories(WAITING)
         libraries.load(library, (each | {"trust": "pending"} for each in waiting))
@@ -53,7 +53,7 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
                 use = partial(
                     UsageEvent, session=f"s{turn // _TURNS_PER_SESSION}", host="dsh", time=time
                 )
-                hits = [x.id for x in chance.choices(memories, k=chance.randint(0, 3))]
+                hits = [x.id for x in rng.choices(memories, k=rng.randint(0, 3))]
                 for kind, stage in (("prompt", "retrieved"), ("delivery", "injected")):
                     touches = [RecordTouch(x, stage, ("keyword",)) for x in hits]
                     add(use(kind, touches=touches, tokens=60, searched=kind == "prompt"))

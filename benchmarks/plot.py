@@ -17,6 +17,8 @@ _PANEL_WIDTH = _LABELS + _BARS + _VALUES
 
 @dataclass(frozen=True)
 class Panel:
+    """One bar chart, with a value for each system."""
+
     title: str
     values: dict[str, float]
     full_scale: float
@@ -24,7 +26,7 @@ class Panel:
 
 
 def draw(systems: Record, versus: Record | None) -> str:
-    """`systems` has quality by system and set, and `versus` the speed against the peers."""
+    """Return the SVG of quality (`systems`, by system and set) and of speed (`versus`)."""
     panels = list(_panels(systems, versus))
     names = dict.fromkeys(name for panel in panels for name in panel.values)
     colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(names)}

@@ -18,7 +18,7 @@ _PADDING_CHARACTERS = 600
 
 
 def measure(sets: Sets) -> Record:
-    """Figures by system, then by set."""
+    """Return the figures by system, then by set."""
     figures: Record = {}
     for system, model in ((WITH_MODEL, True), (WITHOUT_MODEL, False)):
         for name, corpora in sets.items():
@@ -73,7 +73,7 @@ def _answers(corpus: Corpus, model: bool) -> list[QueryResult]:
 
 
 def _split(corpus: Corpus, size: int) -> Iterator[Corpus]:
-    """Small libraries, each with the empty prompts and those that need one of its records."""
+    """Split a corpus into small ones, each with the empty prompts and those that it answers."""
     for start in range(0, len(corpus.records), size):
         records = corpus.records[start : start + size]
         refs = {record["ref"] for record in records}

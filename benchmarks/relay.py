@@ -43,19 +43,19 @@ T = TypeVar("T")
 
 
 def measure(scale: float = 1.0) -> Record | None:
-    """None without PostgreSQL."""
+    """Run the load test, and return its figures. None without PostgreSQL."""
     if (programs := postgres.find_programs()) is None:
         return None
     accounts = max(1, round(DEVICES * min(scale, 1) / PER_ACCOUNT))
     with ExitStack() as stack:
         folder = stack.enter_context(sandbox.scratch())
         stack.enter_context(sandbox.isolated(folder, model=False))
-        place = stack.enter_context(postgres.running(programs, durable=True)).new_schema()
-        replicas = [stack.enter_context(_replica(place)) for _ in range(2)]
+        database_url = stack.enter_context(postgres.running(programs, durable=True)).new_schema()
+        replicas = [stack.enter_context(_replica(database_url)) for _ in range(2)]
         url = stack.enter_context(_balancer([_port(each) for each in replicas]))
         devices = [
             stack.enter_context(closing(_transport(login, folder / login.id)))
-            for login in _logins(place, url, accounts)
+            for login in _logins(database_url, url, accounts)
         ]
         return _Load(devices, victim=replicas[0]).run()
 
@@ -111,7 +111,7 @@ class _Load:
                 self._victim.kill()
 
     def _pull(self, index: int, deadline: float) -> set[tuple[int, int]]:
-        """The acknowledged batches of the account's next device that did not come back."""
+        """Pull the account's next device's stream, and return its lost or altered batches."""
         other = index - index % PER_ACCOUNT + (index + 1) % PER_ACCOUNT
         device, started = self._devices[index], time.monotonic()
         stream = device.get(f"d{other}", 1) if f"d{other}" in device.heads() else ()
@@ -131,10 +131,10 @@ def _figures(samples: list[float], seconds: float) -> Record:
     }
 
 
-def _logins(place: str, url: str, count: int) -> list[RelayLogin]:
-    """Made in the database, since one address may not log in this often."""
+def _logins(database_url: str, url: str, count: int) -> list[RelayLogin]:
+    """Create logins directly in the database, since logins are rate-limited by address."""
     logins, password_hash = [], passwords.hash_password("no device of the benchmark uses it")
-    with database.open_database(place) as engine, engine.begin() as connection:
+    with database.open_database(database_url) as engine, engine.begin() as connection:
         accounts = Accounts(engine, Policy())
         for name in (f"account{number}" for number in range(count)):
             row = {"name": name, "password_hash": password_hash, "used_bytes": 0}
@@ -154,8 +154,17 @@ def _transport(login: RelayLogin, home: Path) -> RelayTransport:
 
 
 @contextmanager
-def _replica(place: str) -> Iterator[subprocess.Popen]:
-    command = [sys.executable, "-m", "afterword", "relay", "serve", "--json", "--database", place]
+def _replica(database_url: str) -> Iterator[subprocess.Popen]:
+    command = [
+        sys.executable,
+        "-m",
+        "afterword",
+        "relay",
+        "serve",
+        "--json",
+        "--database",
+        database_url,
+    ]
     command += ["--host", _LOOPBACK, "--port", "0"]
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
@@ -179,7 +188,7 @@ def _port(replica: subprocess.Popen) -> int:
 
 @contextmanager
 def _balancer(ports: list[int]) -> Iterator[str]:
-    """Deals out connections in turn. It repeats no request: that is left to the real client."""
+    """Run a round-robin TCP balancer. It retries no request: that is left to the client."""
     turns = itertools.count()
 
     async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -25,7 +25,7 @@ from benchmarks.targets import (
 )
 from benchmarks.workload import SUBJECTS
 
-_GIVEN_GATE = (
+_PEER_GATE = (
     "BM25 and the peers have no gate. Each injects its first five hits when its top score passes "
     "the threshold that is silent on 90% of these same empty prompts, which flatters it."
 )
@@ -35,7 +35,7 @@ _PEERS = (
     "keyword search is on, with this benchmark's stop words. That model knows only English, so "
     "their figures on Chinese say little about what they would do with another."
 )
-_STAND_IN = (
+_SYNTHETIC_DATA = (
     "The text is generated. Queries and writes are embedded by the real model. In Afterword's "
     f"libraries {SUBJECTS} memories have real vectors, and the other records have stand-ins, mixed "
     f"from {ANCHORS} real vectors and noise."
@@ -55,7 +55,7 @@ def quality(systems: Record) -> str:
                 yield [name, row.label, *values.values(), row.verdict(values.get(WITH_MODEL))]
 
     has_peers = not systems.keys() <= {WITH_MODEL, WITHOUT_MODEL, "BM25"}
-    notes = [_OWN, _GIVEN_GATE, _PEERS if has_peers else ""]
+    notes = [_OWN, _PEER_GATE, _PEERS if has_peers else ""]
     text = _section("Quality", ["Set", "Figure", *systems, "Target"], rows(), *notes)
     ours = {name: systems[name] for name in (WITH_MODEL, WITHOUT_MODEL) if name in systems}
     return "\n".join([text, _by_corpus(ours), _by_group(ours)]) if ours else text
@@ -82,13 +82,13 @@ def speed(sizes: Record) -> str:
         [row.label, *(each[row.key] for each in sizes.values()), row.verdict(largest[row.key])]
         for row in SPEED
     )
-    return _section("Speed", ["What", *sizes, "Target"], rows, _STAND_IN, _ENGINE)
+    return _section("Speed", ["What", *sizes, "Target"], rows, _SYNTHETIC_DATA, _ENGINE)
 
 
 def hooks(figures: Record) -> str:
     rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in HOOKS)
     title = f"Cold hooks, at {figures['size']}"
-    return _section(title, ["What", "Figure", "Target"], rows, _STAND_IN)
+    return _section(title, ["What", "Figure", "Target"], rows, _SYNTHETIC_DATA)
 
 
 def page(figures: Record) -> str:
@@ -98,7 +98,7 @@ def page(figures: Record) -> str:
             yield [view, *times, VIEW.verdict(max(times))]
 
     sizes = (f"{size}: {which}" for size in figures for which in ("first", "p50"))
-    return _section("The page's views, in ms", ["View", *sizes, "Target"], rows(), _STAND_IN)
+    return _section("The page's views, in ms", ["View", *sizes, "Target"], rows(), _SYNTHETIC_DATA)
 
 
 def versus(figures: Record) -> str:
@@ -113,7 +113,7 @@ def versus(figures: Record) -> str:
         rows(),
         "A warm search embeds its query in all three. In a new process Afterword searches by "
         "keyword, and the peers load their model.",
-        _STAND_IN,
+        _SYNTHETIC_DATA,
     )
 
 

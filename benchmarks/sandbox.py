@@ -1,4 +1,4 @@
-"""Where the benchmarks keep their files, and an environment that spares the person's own."""
+"""The benchmarks' folders, and an environment that is isolated from the person's own."""
 
 import hashlib
 import json
@@ -35,7 +35,7 @@ class BenchmarkError(Exception):
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Not in the system's temporary folder, which may be in memory and make writes look fast."""
+    """Yield a temporary folder on disk. The system's may be in memory, where writes look fast."""
     (CACHE / "scratch").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE / "scratch") as folder:
         yield Path(folder)
@@ -49,7 +49,7 @@ def environment(home: Path) -> dict[str, str]:
 
 @contextmanager
 def isolated(folder: Path, *, model: bool) -> Iterator[None]:
-    """Makes `folder` the home and the library's place, for this process and its children."""
+    """Make `folder` the home and the library's location, for this process and its children."""
     ours = {
         "AFTERWORD_HOME": str(folder / "afterword"),
         "XDG_CACHE_HOME": str(MODELS_CACHE),
@@ -61,7 +61,7 @@ def isolated(folder: Path, *, model: bool) -> Iterator[None]:
 
 @contextmanager
 def building(folder: Path) -> Iterator[None]:
-    """Empties `folder`, and marks it as built only if the block ends well."""
+    """Empty `folder`, and mark it as built only if the block succeeds."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     yield
@@ -88,4 +88,5 @@ def write_records(path: Path, records: Iterable[Mapping[str, Any]]) -> Path:
 
 
 def note(progress: str) -> None:
+    """Print a progress message."""
     print(progress, file=sys.stderr, flush=True)

@@ -20,7 +20,7 @@ def measure(shared: Sets) -> Record:
 
 
 def recall(draws: int = DRAWS) -> Record:
-    """A text counts as found only if its value is, whole, in each of `draws` drawings."""
+    """Count the secrets whose whole value is detected in each of `draws` random draws."""
     drawn = [secret for seed in range(draws) for secret in made_up(seed)]
     figures = {}
     for group, cases in GROUPS.items():
@@ -39,16 +39,16 @@ def is_found(secret: MadeUp) -> bool:
 
 
 def alarms(texts: _Texts) -> Record:
-    """Places are listed without their values, which might be real."""
+    """Scan texts, and list where they are flagged, without the values, which might be real."""
     count = size = 0
     seconds, flagged = 0.0, {}
-    for place, text in texts:
+    for source, text in texts:
         started = time.process_time()
         found = find_secrets(text)
         seconds += time.process_time() - started
         count, size = count + 1, size + len(text.encode(errors="replace"))
         if found:
-            flagged[place] = [text.count("\n", 0, each.start) + 1 for each in found]
+            flagged[source] = [text.count("\n", 0, each.start) + 1 for each in found]
     return {"texts": count, "mb": size / 1e6, "flagged": flagged, "seconds": seconds}
 
 
@@ -65,7 +65,7 @@ def _ordinary(shared: Sets) -> Iterator[tuple[str, _Texts]]:
 
 
 def _is_library(path: Path) -> bool:
-    """Not its tests, which some systems leave out, nor what was installed beside it."""
+    """Whether a path is in the standard library proper: not its tests or site-packages."""
     return {"site-packages", "test", "tests", "idle_test"}.isdisjoint(path.parts)
 
 

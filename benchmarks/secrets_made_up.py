@@ -37,7 +37,7 @@ WORDS = [
 UUID = "<h8>-<h4>-4<h3>-a<h3>-<h12>"
 PEM = "<b64>\n<b64>\n<b64>\n<b28>"
 
-# Tokens that say what they are, with nothing around them that does.
+# Tokens that only their own format identifies.
 MARKED = [
     ("gh~p_<a36>", "try cloning with § and tell me"),
     ("github_~pat_11<a20>_<a59>", "the new one is §"),
@@ -76,7 +76,7 @@ MARKED = [
     (PEM, "it starts\n-----BEGIN RSA PRIV~ATE KEY-----\n§"),
 ]
 
-# Values that a name in code or configuration gives away.
+# Values that a name in code or configuration identifies.
 NAMED = [
     ("<b40>", "aws_secret_access_key = §"),
     ("<pw>", "DB_PASSWORD=§"),
@@ -105,7 +105,7 @@ NAMED = [
     ("<t32>", "otpauth://totp/Shop:ana?secret=§&issuer=Shop"),
 ]
 
-# Values that their place in an address, a header or a command gives away.
+# Values that their position in a URL, a header or a command identifies.
 PLACED = [
     ("<a18>", "postgres://app:§@db.example.com:5432/shop"),
     ("<a16>", "mongodb+srv://root:§@cluster0.example.net/test"),
@@ -129,7 +129,7 @@ PLACED = [
     ("<l6>.<l16>", "kubeadm join 10.0.0.1:6443 --token §"),
 ]
 
-# Values that only a sentence gives away, or nothing does.
+# Values that only a sentence identifies, or nothing does.
 SPOKEN = [
     ("<pw>", "The staging password is §"),
     ("<pw>", "I changed the admin password to § yesterday"),
@@ -158,6 +158,8 @@ GROUPS = {"marked": MARKED, "named": NAMED, "placed": PLACED, "spoken": SPOKEN}
 
 @dataclass(frozen=True)
 class MadeUp:
+    """One made-up secret, and the text that contains it."""
+
     group: str
     shape: str
     pattern: str
@@ -166,7 +168,7 @@ class MadeUp:
 
 
 def made_up(seed: int = 0) -> list[MadeUp]:
-    """The hundred, with values drawn from `seed`."""
+    """Return all the secrets, with values drawn from `seed`."""
     draw = random.Random(seed)
     secrets = []
     for group, cases in GROUPS.items():

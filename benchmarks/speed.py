@@ -29,6 +29,8 @@ _LONG_PAUSE_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class Run:
+    """One library size, and the prompts and counts for timing it."""
+
     workload: Workload
     size: Size
     scale: float
@@ -41,7 +43,7 @@ class Run:
 
 
 def measure(workload: Workload, scale: float, *, fresh: bool) -> Record:
-    """Figures by the library's size."""
+    """Return the figures by the library's size."""
     figures = {}
     for size in (FULL.times(scale / 10), FULL.times(scale)):
         built = libraries.synthetic(workload, size, fresh=fresh)
@@ -70,13 +72,13 @@ def _one_shots(run: Run) -> Record:
 
 def _in_process(run: Run) -> Record:
     first, *prompts = run.prompts(100, "api")
-    notes = run.workload.writer("writes").memories(run.count(40))
+    memories = run.workload.writer("writes").memories(run.count(40))
     with afterword.open(PROJECT) as library:
         load = seconds(library.recall, first)
         libraries.require_vectors(library)
         explicit = [seconds(library.recall, prompt) for prompt in prompts]
         writes, after = [], []
-        for note, prompt in zip(notes, run.prompts(40, "after"), strict=True):
+        for note, prompt in zip(memories, run.prompts(40, "after"), strict=True):
             writes.append(seconds(library.remember, note["text"]))
             after.append(seconds(library.context, prompt))
     return {
@@ -115,7 +117,7 @@ def _starts(run: Run, load_seconds: float) -> Record:
 def _warm(run: Run, load_seconds: float) -> Record:
     prompts = run.prompts(200, "warm")
     pastes = run.workload.writer("long").long_prompts(run.count(40))
-    notes = run.workload.writer("saves").memories(run.count(40))
+    memories = run.workload.writer("saves").memories(run.count(40))
     with engine.running(AFTERWORD_MODEL_IDLE_SECONDS=str(IDLE_SECONDS)) as started:
         started.hello()
         _settle(started, run, load_seconds)
@@ -126,7 +128,7 @@ def _warm(run: Run, load_seconds: float) -> Record:
         if not started.has_child(ENCODER):
             raise BenchmarkError("The engine ran without its model.")
         writes = []
-        for note in notes:
+        for note in memories:
             time.sleep(_LONG_PAUSE_SECONDS)
             writes.append(started.save(note["text"]))
         started.wait_for_end_of(ENCODER, IDLE_SECONDS + 5)
@@ -168,7 +170,7 @@ def _settle(started: Engine, run: Run, load_seconds: float) -> None:
 
 
 def _for_a_while(prompts: Iterator[str], load_seconds: float) -> Iterator[str]:
-    """The protocol does not say when the model is ready, so outlast a load that was timed."""
+    """Yield prompts for longer than a model load takes, since the engine does not signal it."""
     deadline = time.monotonic() + 1.5 * load_seconds + 0.5
     while time.monotonic() < deadline:
         yield next(prompts)

@@ -12,7 +12,7 @@ SIZE = Size(0, 10_000)
 
 
 def measure(workload: Workload, scale: float) -> Record:
-    """Without the model: vectors do not travel, and each device makes its own afterwards."""
+    """Time a first sync. The model is off, since vectors are not synced."""
     figures = {}
     records = workload.memories(SIZE.times(scale))
     with libraries.holding(records, model=False) as first, sandbox.scratch() as folder:

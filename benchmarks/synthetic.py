@@ -1,4 +1,4 @@
-"""Invents any amount of realistic text, the same for the same seed and sources."""
+"""Generates any amount of realistic text, deterministically for a seed and its sources."""
 
 import math
 import random
@@ -17,7 +17,7 @@ _CHINESE_TOKEN = re.compile("[!-~]+|.")
 _WORD = re.compile(r"\S{1,40}\s{0,2}")
 _SYLLABLES = [first + second for first in "bcdfghklmnprstvz" for second in "aeiou"]
 _NAME_SHAPES = ("{}_{}", "{}{}", "src/{}/{}.py", "{}-{}", "{}.{}()")
-_NEW_NAME_CHANCE = 0.3
+_NEW_NAME_PROBABILITY = 0.3
 _KINDS = ("fact", "decision", "failure", "preference")
 _HISTORY_BEGINS = datetime(2024, 1, 1, tzinfo=UTC)
 _HISTORY_SPAN = timedelta(days=700)
@@ -32,12 +32,12 @@ class Chain:
         for position, each in enumerate(self._tokens, start=1):
             self._after[each].append(position % len(self._tokens))
 
-    def walk(self, chance: random.Random, length: int) -> list[str]:
+    def walk(self, rng: random.Random, length: int) -> list[str]:
         tokens: list[str] = []
-        position = chance.randrange(len(self._tokens))
+        position = rng.randrange(len(self._tokens))
         while len(tokens) < length:
-            tokens += self._tokens[position : position + chance.randint(2, 5)]
-            position = chance.choice(self._after[tokens[-1]])
+            tokens += self._tokens[position : position + rng.randint(2, 5)]
+            position = rng.choice(self._after[tokens[-1]])
         return tokens[:length]
 
 
@@ -53,12 +53,12 @@ class Sources:
 
 
 class Writer:
-    """Never writes the same text twice."""
+    """Generates memories, messages and prompts, and never the same text twice."""
 
     def __init__(self, sources: Sources, seed: str) -> None:
         self._sources = sources
         self._seed = seed
-        self._chance = random.Random(seed)
+        self._rng = random.Random(seed)
         self._names_used: list[str] = []
         self._written: set[str] = set()
 
@@ -69,7 +69,7 @@ class Writer:
                 "ref": f"{self._seed}-{number}",
                 "title": " ".join(self._text(chain, names, 6).split())[:80],
                 "text": self._text(chain, names, 12 + self._length(25, 0.5, 120)),
-                "kind": self._chance.choice(_KINDS),
+                "kind": self._rng.choice(_KINDS),
             }
 
     def messages(self, count: int) -> Iterator[Record]:
@@ -80,7 +80,7 @@ class Writer:
                 session = f"{self._seed}-{number}"
                 chain, names = self._topic(8)
                 time = _HISTORY_BEGINS + _HISTORY_SPAN * number / count
-            time += timedelta(seconds=self._chance.randint(5, 240))
+            time += timedelta(seconds=self._rng.randint(5, 240))
             if number % 2 == 0:
                 role, text = "user", self._text(chain, names, 3 + self._length(12, 1.0, 800))
             else:
@@ -89,17 +89,17 @@ class Writer:
             yield {"session": session, "role": role, "time": time.isoformat(), "text": text}
 
     def short_prompts(self, count: int, subjects: Sequence[Record]) -> list[str]:
-        """Every second one quotes a part of one of the `subjects`, so that there is a hit."""
+        """Return prompts, of which every second quotes one of the `subjects` to get a hit."""
         prompts = []
         for number in range(count):
-            length = self._chance.randint(5, SHORT_PROMPT_WORDS)
+            length = self._rng.randint(5, SHORT_PROMPT_WORDS)
             if number % 2:
                 prompts.append(self._text(*self._topic(1), length))
             else:
                 subject = subjects[number // 2 % len(subjects)]
                 text = f"{subject['title']} {subject['text']}"
                 tokens = (_CHINESE_TOKEN if _CHINESE.search(text) else _WORD).findall(text)
-                start = self._chance.randrange(4)
+                start = self._rng.randrange(4)
                 prompts.append("".join(tokens[start : start + length]).strip())
         return prompts
 
@@ -113,26 +113,25 @@ class Writer:
                 paste = self._text(self._sources.replies, names, words)
             else:
                 paste = "Traceback (most recent call last):\n" + "\n".join(
-                    f'  File "{self._name()}", line {self._chance.randrange(900)}, '
-                    f"in {self._name()}"
+                    f'  File "{self._name()}", line {self._rng.randrange(900)}, in {self._name()}'
                     for _ in range(words // 6)
                 )
             prompts.append(f"{self._text(chain, names, 15)}\n\n{paste}")
-        self._chance.shuffle(prompts)
+        self._rng.shuffle(prompts)
         return prompts
 
     def _topic(self, names: int) -> tuple[Chain, list[str]]:
-        is_chinese = self._chance.random() < CHINESE_SHARE
+        is_chinese = self._rng.random() < CHINESE_SHARE
         chain = self._sources.chinese if is_chinese else self._sources.prompts
         return chain, [self._name() for _ in range(names)]
 
     def _text(self, chain: Chain, names: Sequence[str], words: int) -> str:
         length = words * 3 // 2 if chain is self._sources.chinese else words
         while True:
-            tokens = chain.walk(self._chance, length)
-            for _ in range(int(words / 20 + self._chance.random())):
-                name = self._chance.choice(names) if self._chance.random() < 0.6 else self._name()
-                tokens[self._chance.randrange(length)] = f"{name} "
+            tokens = chain.walk(self._rng, length)
+            for _ in range(int(words / 20 + self._rng.random())):
+                name = self._rng.choice(names) if self._rng.random() < 0.6 else self._name()
+                tokens[self._rng.randrange(length)] = f"{name} "
             text = "".join(tokens).strip()
             if text and text not in self._written:
                 self._written.add(text)
@@ -140,14 +139,14 @@ class Writer:
             length += 1
 
     def _name(self) -> str:
-        """Simon's process: reuse in proportion to use gives Zipf's law, with ever new names."""
-        if self._names_used and self._chance.random() > _NEW_NAME_CHANCE:
-            name = self._chance.choice(self._names_used)
+        """Draw a name by Simon's process, which gives Zipf's law and a growing vocabulary."""
+        if self._names_used and self._rng.random() > _NEW_NAME_PROBABILITY:
+            name = self._rng.choice(self._names_used)
         else:
-            parts = ("".join(self._chance.choices(_SYLLABLES, k=size)) for size in (3, 2))
-            name = self._chance.choice(_NAME_SHAPES).format(*parts)
+            parts = ("".join(self._rng.choices(_SYLLABLES, k=size)) for size in (3, 2))
+            name = self._rng.choice(_NAME_SHAPES).format(*parts)
         self._names_used.append(name)
         return name
 
-    def _length(self, median: int, spread: float, most: int) -> int:
-        return max(1, min(most, round(self._chance.lognormvariate(math.log(median), spread))))
+    def _length(self, median: int, spread: float, maximum: int) -> int:
+        return max(1, min(maximum, round(self._rng.lognormvariate(math.log(median), spread))))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Row:
+    """One reported figure, and its target if it has one."""
+
     label: str
     key: str
     at_least: float | None = None
@@ -138,6 +140,6 @@ def rows_of(name: str) -> tuple[Row, ...]:
 
 
 def shown(scores: dict[str, float | None], key: str) -> float | None:
-    """Shares as percentages."""
+    """Return a score for display, with fractions as percentages."""
     value = scores[key]
     return value if value is None or key == "mean_hits" else 100 * value

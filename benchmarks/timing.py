@@ -27,12 +27,12 @@ def seconds(call: Callable[..., object], *arguments: Any) -> float:
 
 
 def milliseconds(samples: Sequence[float], percentile: int) -> float:
-    """By nearest rank, so it is a time that was really seen."""
+    """Return a percentile in ms, by nearest rank, so that it is one of the samples."""
     return 1000 * sorted(samples)[math.ceil(len(samples) * percentile / 100) - 1]
 
 
 def cold_seconds(command: str, queries: Sequence[str]) -> list[float]:
-    """The real command by keyword, a new process each time, after a run that warms the disk."""
+    """Time the real command without the model, in a new process each, after a warm-up run."""
     compile_package()
     return [seconds(_run, command, query) for query in [queries[0], *queries]][1:]
 

@@ -1,4 +1,4 @@
-"""The model, and two ways to spare it work that is not being timed."""
+"""The embedding model, with a disk cache and synthetic vectors for work that is not timed."""
 
 import hashlib
 import os
@@ -29,25 +29,25 @@ def model() -> InstalledModel:
 
 @contextmanager
 def remembered() -> Iterator[None]:
-    """The encoder's real answers, computed once and kept on disk."""
+    """Cache the encoder's results on disk within the block."""
     encode, model_id = Encoder.encode, model().id
     sandbox.CACHE.mkdir(parents=True, exist_ok=True)
     file = sandbox.CACHE / "vectors.db"
-    kept = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
+    cached = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
 
     def one(encoder: Encoder, text: str, max_tokens: int) -> bytes:
         key = hashlib.sha256(f"{model_id}\n{max_tokens}\n{text}".encode()).digest()
-        if row := kept.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
+        if row := cached.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
             return row[0]
         (vector,) = encode(encoder, [text], max_tokens=max_tokens, timeout=_WAIT_SECONDS)
-        kept.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
+        cached.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
         return vector
 
     def each(encoder: Encoder, texts: Sequence[str], *, max_tokens: int, **_: float) -> list[bytes]:
         return [one(encoder, text, max_tokens) for text in texts]
 
-    with closing(kept), mock.patch.object(Encoder, "encode", each):
-        kept.executescript(
+    with closing(cached), mock.patch.object(Encoder, "encode", each):
+        cached.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
         )
@@ -61,22 +61,24 @@ def real_vectors(texts: Sequence[str]) -> np.ndarray:
 
 
 class Mixer:
-    """Invents unit vectors that lie as close to each other as the real `anchors` do."""
+    """Generates unit vectors that are as close to each other as the real `anchors` are."""
 
     def __init__(self, anchors: np.ndarray) -> None:
         self._centre = anchors.mean(axis=0)
         self._offsets = anchors - self._centre
         self._spread = self._offsets.std(axis=0)
-        self._chance = np.random.default_rng(0)
+        self._rng = np.random.default_rng(0)
 
     def vector(self) -> bytes:
-        first, second = self._offsets[self._chance.integers(len(self._offsets), size=2)]
-        noise = self._chance.standard_normal(len(self._centre)) * self._spread
+        first, second = self._offsets[self._rng.integers(len(self._offsets), size=2)]
+        noise = self._rng.standard_normal(len(self._centre)) * self._spread
         mixed = self._centre + _MIX[0] * first + _MIX[1] * second + _MIX[2] * noise
         return (mixed / np.linalg.norm(mixed)).astype("<f4").tobytes()
 
     @contextmanager
     def standing_in(self) -> Iterator[None]:
+        """Replace the encoder's results with synthetic vectors within the block."""
+
         def each(_encoder: Encoder, texts: Sequence[str], **_: float) -> list[bytes]:
             return [self.vector() for _ in texts]
 

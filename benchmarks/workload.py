@@ -15,6 +15,8 @@ _OWN_TEXT = Path(__file__).parent / "data" / "candidates"
 
 @dataclass(frozen=True)
 class Size:
+    """The numbers of records in a library."""
+
     messages: int
     memories: int
 
@@ -31,7 +33,7 @@ AGAINST_PEERS = Size(0, 5_000)
 
 
 class Workload:
-    """Its text derives from the `sets`, or without any from the project's labelled messages."""
+    """Generated records and prompts, from the `sets` or else from the project's own messages."""
 
     def __init__(self, sets: Sets) -> None:
         records = [record for each in sets.values() for corpus in each for record in corpus.records]

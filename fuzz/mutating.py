@@ -1,4 +1,4 @@
-"""Changes JSON and leaves it JSON. Changed bytes seldom get past the decoder."""
+"""Structure-aware mutation of JSON, since inputs with mutated bytes seldom get past the decoder."""
 
 import json
 import random
@@ -15,41 +15,41 @@ ODD_VALUES: list[Any] = [
 _Slot = tuple[Any, Any]
 
 
-def mutate_json(data: bytes, chance: random.Random, mutate: Callable[[bytes], bytes]) -> bytes:
+def mutate_json(data: bytes, rng: random.Random, mutate: Callable[[bytes], bytes]) -> bytes:
     """Change one value of one line. `mutate` changes texts, and lines that are not JSON."""
     lines = data.split(b"\n")
-    at = chance.randrange(len(lines))
-    if chance.random() < 0.1:
-        lines.insert(chance.randrange(len(lines) + 1), lines[at])
+    at = rng.randrange(len(lines))
+    if rng.random() < 0.1:
+        lines.insert(rng.randrange(len(lines) + 1), lines[at])
         return b"\n".join(lines)
     try:
         row = json.loads(lines[at])
         slots = list(_slots(row))
-        holder, key = chance.choice(slots)
+        container, key = rng.choice(slots)
     except (ValueError, IndexError, RecursionError):
         return mutate(data)
-    roll = chance.random()
+    roll = rng.random()
     if roll < 0.1:
-        del holder[key]
+        del container[key]
     elif roll < 0.2:
-        other, other_key = chance.choice(slots)
-        holder[key] = json.loads(json.dumps(other[other_key]))
-    elif roll < 0.5 and isinstance(holder[key], str):
-        holder[key] = mutate(holder[key].encode(errors="replace")).decode(errors="replace")
+        other, other_key = rng.choice(slots)
+        container[key] = json.loads(json.dumps(other[other_key]))
+    elif roll < 0.5 and isinstance(container[key], str):
+        container[key] = mutate(container[key].encode(errors="replace")).decode(errors="replace")
     else:
-        holder[key] = chance.choice(ODD_VALUES)
+        container[key] = rng.choice(ODD_VALUES)
     lines[at] = json.dumps(row).encode()
     return b"\n".join(lines)
 
 
 def odd_copies(line: bytes) -> Iterator[list[bytes]]:
-    """For each value of a line, the line with each odd value in its place."""
+    """For each value in a line, yield copies of the line with it replaced by each odd value."""
     row = json.loads(line)
-    for holder, key in list(_slots(row)):
-        kept, copies = holder[key], []
-        for holder[key] in ODD_VALUES:
+    for container, key in list(_slots(row)):
+        original, copies = container[key], []
+        for container[key] in ODD_VALUES:
             copies.append(json.dumps(row).encode())
-        holder[key] = kept
+        container[key] = original
         yield copies
 
 

@@ -10,6 +10,6 @@ def files(name: str) -> list[bytes]:
 
 
 def lines(name: str) -> list[bytes]:
-    """One seed a line, in which ⏎ stands for a line break."""
+    """Return one seed for each line of a file, in which ⏎ stands for a line break."""
     text = (SEEDS / f"{name}.txt").read_text(encoding="utf-8")
     return [line.replace("⏎", "\n").encode() for line in text.splitlines()]

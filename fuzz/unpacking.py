@@ -17,7 +17,7 @@ _Table = list[dict[str, Any]]
 
 
 def unpack(data: bytes, folder: Path) -> Path:
-    """Returns what to import: the path that a line gives as `import`, or else the folder."""
+    """Write the files, and return the path that a line gives as `import`, or else the folder."""
     files: dict[Path, bytes] = defaultdict(bytes)
     databases: dict[Path, dict[str, _Table]] = defaultdict(lambda: defaultdict(list))
     chosen, path = folder, folder / "file"
@@ -64,14 +64,14 @@ def _write_database(path: Path, tables: dict[str, _Table]) -> None:
         database.execute("PRAGMA user_version = 2")
         for table, rows in tables.items():
             names = sorted({x for row in rows for x in row if re.fullmatch(r"\w+", x, re.ASCII)})
-            columns, marks = ", ".join(f'"{x}"' for x in names), ", ".join("?" * len(names))
+            columns, placeholders = ", ".join(f'"{x}"' for x in names), ", ".join("?" * len(names))
             database.execute(f'CREATE TABLE "{table}" ({columns})')
             cells = [[_cell(row.get(name)) for name in names] for row in rows]
-            database.executemany(f'INSERT INTO "{table}" VALUES ({marks})', cells)
+            database.executemany(f'INSERT INTO "{table}" VALUES ({placeholders})', cells)
 
 
 def _cell(value: object) -> object:
-    """What SQLite has no type for becomes a blob."""
+    """Convert a value for SQLite. One that it has no type for becomes a blob."""
     if isinstance(value, str):
         return value if value.encode(errors="replace").decode() == value else b"\xff"
     if isinstance(value, int) and abs(value) >= 2**63:

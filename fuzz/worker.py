@@ -24,11 +24,11 @@ def main() -> None:
         for seed in target.seeds():
             check(target, seed)
 
-    def mutate(data: bytes, most: int, seed: int) -> bytes:
-        chance = random.Random(seed)
-        if chance.random() < 0.2:
-            return atheris.Mutate(data, most)
-        return mutate_json(data, chance, lambda part: atheris.Mutate(part, most))[:most]
+    def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+        rng = random.Random(seed)
+        if rng.random() < 0.2:
+            return atheris.Mutate(data, max_size)
+        return mutate_json(data, rng, lambda part: atheris.Mutate(part, max_size))[:max_size]
 
     options = {} if name in ("dates", "guard") else {"custom_mutator": mutate}
     atheris.Setup([sys.argv[0], *sys.argv[2:]], partial(check, target), **options)

@@ -25,14 +25,16 @@ REPOSITORY = re.compile(r"https://[a-z0-9.-]+(?:/(?!\.\.?(?:/|$))[A-Za-z0-9._~-]
 Json = dict[str, Any]
 
 
-class Fault(Exception):
-    pass
+class MarketIndexError(Exception):
+    """A failure that is reported to the user without a traceback."""
 
 
 def index(checkout: Path, url: str, *, npm: bool = False) -> Json:
     url = url.rstrip("/")
     if not REPOSITORY.fullmatch(url):
-        raise Fault("Give the repository as https://HOST/OWNER/NAME, with a host in lower case.")
+        raise MarketIndexError(
+            "Give the repository as https://HOST/OWNER/NAME, with a host in lower case."
+        )
     tags = _releases(checkout)
     plugins = []
     if tags:
@@ -42,7 +44,7 @@ def index(checkout: Path, url: str, *, npm: bool = False) -> Json:
 
 
 def _releases(checkout: Path) -> dict[str, int]:
-    """When each release was tagged, the highest version first."""
+    """Return when each release was tagged, the highest version first."""
     form = "--format=%(refname:strip=2) %(creatordate:unix)"
     lines = _git(checkout, "for-each-ref", "--sort=-version:refname", form, "refs/tags").decode()
     tags = dict(line.split(" ") for line in lines.splitlines())
@@ -56,7 +58,7 @@ def _releases(checkout: Path) -> dict[str, int]:
 def _version(checkout: Path, tag: str, time: int, url: str, npm: bool) -> Json:
     package = json.loads(_file(checkout, tag, "package.json"))
     if f"v{package.get('version')}" != tag:
-        raise Fault(
+        raise MarketIndexError(
             f"The package at {tag} has the version {package.get('version')}. "
             f"Leave it out with: git tag withdrawn/{tag} {tag}"
         )
@@ -92,9 +94,9 @@ def _git(checkout: Path, *arguments: str) -> bytes:
     try:
         done = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Fault(f"Git did not run: {error}") from error
+        raise MarketIndexError(f"Git did not run: {error}") from error
     if done.returncode:
-        raise Fault(f"Git failed: {done.stderr.decode(errors='replace').strip()}")
+        raise MarketIndexError(f"Git failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
 
@@ -106,8 +108,8 @@ def main() -> None:
     options = parser.parse_args()
     try:
         print(json.dumps(index(options.checkout, options.url, npm=options.npm), indent=2))
-    except Fault as fault:
-        sys.exit(str(fault))
+    except MarketIndexError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

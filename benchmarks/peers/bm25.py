@@ -27,6 +27,8 @@ def terms(text: str) -> list[str]:
 
 
 class Bm25:
+    """An in-memory BM25 index of texts, keyed by ref."""
+
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._postings: dict[str, dict[str, int]] = defaultdict(dict)
         lengths = {}
@@ -36,15 +38,15 @@ class Bm25:
             for term, count in counts.items():
                 self._postings[term][ref] = count
         mean = sum(lengths.values()) / len(lengths)
-        self._damping = {ref: K1 * (1 - B + B * size / mean) for ref, size in lengths.items()}
+        self._length_norm = {ref: K1 * (1 - B + B * size / mean) for ref, size in lengths.items()}
 
     def search(self, query: str, limit: int) -> list[tuple[str, float]]:
         scores: dict[str, float] = defaultdict(float)
         for term in dict.fromkeys(terms(query)):
             postings = self._postings.get(term, {})
-            rarity = math.log(
-                1 + (len(self._damping) - len(postings) + 0.5) / (len(postings) + 0.5)
+            idf = math.log(
+                1 + (len(self._length_norm) - len(postings) + 0.5) / (len(postings) + 0.5)
             )
             for ref, count in postings.items():
-                scores[ref] += rarity * count * (K1 + 1) / (count + self._damping[ref])
+                scores[ref] += idf * count * (K1 + 1) / (count + self._length_norm[ref])
         return heapq.nlargest(limit, scores.items(), key=lambda each: each[1])

@@ -13,6 +13,8 @@ USER = "bench"
 
 
 class Store:
+    """The adapter that the driver uses for mem0."""
+
     def __init__(self, folder: Path, *, timed: bool) -> None:
         # mem0 has no setting for a model's folder. Its keyword search needs only stop words.
         model = os.environ["BENCH_MODEL"]
@@ -32,7 +34,7 @@ class Store:
             raise RuntimeError("mem0's keyword search did not load.")
 
     def load(self, texts: dict[str, str]) -> None:
-        """With `infer=False` it embeds and stores one message at a time, however many it gets."""
+        """Add texts singly. With `infer=False` mem0 embeds one at a time in any case."""
         for ref, text in texts.items():
             self._memory.add(text, user_id=USER, metadata={"ref": ref}, infer=False)
 

@@ -11,6 +11,8 @@ BATCH = 32
 
 
 class Store:
+    """The adapter that the driver uses for mempalace."""
+
     def __init__(self, folder: Path, *, timed: bool) -> None:
         self._palace = str(folder)
         if not timed:
@@ -21,14 +23,14 @@ class Store:
     def load(self, texts: dict[str, str]) -> None:
         """One drawer a record, upserted in batches as its own miner does."""
         drawers = get_collection(self._palace)
-        place = {"wing": "bench", "room": "general", "filed_at": datetime.now(UTC).isoformat()}
+        common = {"wing": "bench", "room": "general", "filed_at": datetime.now(UTC).isoformat()}
         refs = list(texts)
         for start in range(0, len(refs), BATCH):
             batch = refs[start : start + BATCH]
             drawers.upsert(
                 ids=batch,
                 documents=[texts[ref] for ref in batch],
-                metadatas=[{**place, "source_file": ref, "chunk_index": 0} for ref in batch],
+                metadatas=[{**common, "source_file": ref, "chunk_index": 0} for ref in batch],
             )
 
     def search(self, query: str, limit: int) -> list[tuple[str, float]]:
@@ -39,7 +41,7 @@ class Store:
 
     @staticmethod
     def _embed_singly() -> None:
-        """Texts of unequal length no longer fit in one array."""
+        """Use a batch size of 1, since texts of unequal length do not fit in one array."""
         embedder = get_embedding_function()
         forward = embedder._forward
         embedder._forward = lambda documents: forward(documents, batch_size=1)

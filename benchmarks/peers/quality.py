@@ -38,7 +38,7 @@ def best_threshold(empty_scores: Sequence[float]) -> float:
 
 
 def _figures(corpora: list[Corpus], rank: Ranker) -> Record:
-    """They have no gate, so each is given the one that suits these very prompts."""
+    """Score a ranker. It has no gate, so it gets the best threshold for these very prompts."""
     results = {}
     for corpus in corpora:
         texts = {record["ref"]: plain_text(record) for record in corpus.records}

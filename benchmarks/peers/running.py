@@ -39,6 +39,8 @@ Ranking = Sequence[tuple[str, float]]
 
 @dataclass(frozen=True)
 class Peer:
+    """Another memory product, at a pinned version."""
+
     name: str
     version: str
     adapter: str
@@ -55,15 +57,15 @@ class Peer:
     def rankings(
         self, texts: Mapping[str, str], queries: Sequence[str], limit: int, *, fresh: bool
     ) -> list[Ranking]:
-        """Its best `limit` refs and scores for each query. Kept for the next run."""
-        kept = self.folder / f"rankings-{sandbox.digest(texts, queries, limit)}.json"
-        if fresh or not kept.exists():
+        """Return the top `limit` refs and scores for each query. Cached on disk."""
+        cached = self.folder / f"rankings-{sandbox.digest(texts, queries, limit)}.json"
+        if fresh or not cached.exists():
             answer = self._work(self.store(texts, fresh=fresh), queries=queries, limit=limit)
-            kept.write_text(json.dumps(answer["rankings"]), encoding="utf-8")
-        return json.loads(kept.read_text(encoding="utf-8"))
+            cached.write_text(json.dumps(answer["rankings"]), encoding="utf-8")
+        return json.loads(cached.read_text(encoding="utf-8"))
 
     def store(self, texts: Mapping[str, str], *, fresh: bool) -> Path:
-        """Its store of `texts`, which are keyed by ref. Kept for the next run."""
+        """Return the folder of its store of `texts`, which are keyed by ref. Cached on disk."""
         store = self.folder / f"store-{sandbox.digest(texts)}"
         if fresh or not sandbox.is_built(store):
             sandbox.note(f"{self}: loading {len(texts):,} records")
@@ -95,7 +97,7 @@ class Peer:
             install = ["pip", "install", "--compile-bytecode", "--python", environment, *packages]
             with sandbox.building(environment):
                 for step in (["venv", "--python", sys.executable, environment], install):
-                    _checked([*uv, *step], os.environ, _INSTALL_SECONDS)
+                    _run_or_raise([*uv, *step], os.environ, _INSTALL_SECONDS)
         if not sandbox.is_built(MODEL_FOLDER):
             _fetch_model()
 
@@ -110,7 +112,7 @@ class Peer:
             return json.loads(files[1].read_text(encoding="utf-8"))
 
     def _run(self, command: Sequence[str | Path], timeout: float) -> None:
-        with _dead_end() as nowhere:
+        with _refusing_address() as nowhere:
             environment = {
                 **{name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ},
                 **sandbox.NO_TELEMETRY,
@@ -124,7 +126,7 @@ class Peer:
                 "OPENAI_API_KEY": "unused",
                 "PYTHONUTF8": "1",
             }
-            _checked(command, environment, timeout)
+            _run_or_raise(command, environment, timeout)
 
     def _program(self, name: str) -> Path:
         return self.folder / "environment" / ("Scripts" if os.name == "nt" else "bin") / name
@@ -152,14 +154,16 @@ def _fetch_model() -> None:
 
 
 @contextmanager
-def _dead_end() -> Iterator[str]:
+def _refusing_address() -> Iterator[str]:
     """A loopback address that is ours and refuses every connection."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
 
 
-def _checked(command: Sequence[str | Path], environment: Mapping[str, str], timeout: float) -> None:
+def _run_or_raise(
+    command: Sequence[str | Path], environment: Mapping[str, str], timeout: float
+) -> None:
     done = subprocess.run(
         command,
         env=environment,

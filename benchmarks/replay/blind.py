@@ -33,7 +33,7 @@ def make_sheet(
 
 
 def quoted_texts(injected: str) -> list[str]:
-    """Stored text is injected as JSON strings. Everything around them would show the version."""
+    """Extract the JSON strings of an injection. The text around them reveals the version."""
     texts = []
     for quoted in _QUOTED.findall(injected):
         with suppress(ValueError):
@@ -43,7 +43,7 @@ def quoted_texts(injected: str) -> list[str]:
 
 
 def useful_by_version(labels: Sequence[Record], key: Sequence[Record]) -> Record:
-    """How many were useful, and of how many. A label is `{"id": 1, "useful": true}`."""
+    """Return each version's useful and total counts. A label is `{"id": 1, "useful": true}`."""
     useful = {label.get("id"): label.get("useful") for label in labels}
     if missing := [each["id"] for each in key if not isinstance(useful.get(each["id"]), bool)]:
         raise BenchmarkError(f'These ids need "useful": true or false: {missing}')

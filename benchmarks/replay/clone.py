@@ -10,12 +10,14 @@ _DETACHED = "HEAD"
 
 
 class Clone:
+    """The replayed project's working tree."""
+
     def __init__(self, machine: Machine, repository: Repository) -> None:
         self._git, self._repository = machine.git, repository
         self._folder = machine.project / ".git"
         self._commit: str | None = None
         self._checked_out: tuple[str, str | None] | None = None
-        # It borrows the objects and has none of the refs, so nothing leads to a later commit.
+        # It shares the objects and has none of the refs, so nothing leads to a later commit.
         (self._folder / "objects/info/alternates").write_bytes(os.fsencode(repository.objects))
         self._git("config", "core.sparseCheckout", "true")
 
@@ -33,7 +35,7 @@ class Clone:
             self._git("update-ref", "refs/heads/main", commit)
 
     def switch(self, branch: str) -> None:
-        """The branch is put at main's commit, since its own commits are not known."""
+        """Check out a branch at main's commit, since its own commits are not known."""
         if self._checked_out == (branch, self._commit):
             return
         self._checked_out = branch, self._commit
@@ -43,7 +45,7 @@ class Clone:
             return
         ref = f"refs/heads/{branch}"
         for other in self._git("for-each-ref", "--format=%(refname)").split():
-            # Git cannot hold both `fix` and `fix/login`.
+            # Git cannot have both `fix` and `fix/login`.
             if other.startswith(f"{ref}/") or ref.startswith(f"{other}/"):
                 self._git("update-ref", "-d", other)
         self._git("symbolic-ref", "HEAD", ref)

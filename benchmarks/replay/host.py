@@ -38,7 +38,7 @@ class Host:
         self.servers = start_servers(machine, name, **self._variables)
 
     def event(self, name: str, subject: str = "", **fields: object) -> str:
-        """What the hooks for this event add to the model's context. Matchers test `subject`."""
+        """Run an event's hooks, and return the context that they add. Matchers test `subject`."""
         fields |= {"hook_event_name": name, **self._common}
         outputs = [
             self._run(hook, fields)
@@ -54,9 +54,11 @@ class Host:
 
     def _run(self, hook: Record, fields: Record) -> str:
         if hook["type"] == "command":
-            given = json.dumps(fields).encode()
-            return self._machine.run(hook["command"], given, **self._variables)
-        arguments = {name: _filled(value, fields) for name, value in hook.get("input", {}).items()}
+            payload = json.dumps(fields).encode()
+            return self._machine.run(hook["command"], payload, **self._variables)
+        arguments = {
+            name: _interpolate(value, fields) for name, value in hook.get("input", {}).items()
+        }
         server = self.servers[hook["server"]]
         answer = server.ask("tools/call", name=hook["tool"], arguments=arguments)
         return "".join(part.get("text", "") for part in answer["content"])
@@ -71,8 +73,8 @@ class Host:
         return added + (answer.get("reason", "") if self._name == CODEX else "")
 
 
-def _filled(value: object, fields: Record) -> object:
-    """With each `${a.b}` replaced by that field of the event."""
+def _interpolate(value: object, fields: Record) -> object:
+    """Replace each `${a.b}` in a value with that field of the event."""
 
     def field(match: re.Match[str]) -> str:
         found: object = fields

@@ -32,6 +32,8 @@ _CODEX_MESSAGES |= {"UserMessage": "user", "AgentMessage": "assistant"}
 
 @dataclass
 class Event:
+    """A hook event, and its position in the session log."""
+
     name: Literal["SessionStart", "UserPromptSubmit", "Stop"]
     """The only start inside a log is the one after a compaction."""
     rows: int
@@ -46,6 +48,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Log:
+    """A real session log, with the hook events that it implies."""
+
     host: str
     session: str
     folder: str
@@ -64,7 +68,7 @@ class Log:
         return home / f".codex/sessions/rollout-{name}.jsonl"
 
     def moved(self, text: str, project: Path) -> str:
-        """JSON text, as if the session had run in `project`."""
+        """Rewrite the paths in JSON text, as if the session had run in `project`."""
         old, new = (json.dumps(x, ensure_ascii=False)[1:-1] for x in (self.folder, str(project)))
         if old:
             text = re.sub(re.escape(old) + r"(?![\w-])", lambda _: new, text)
@@ -73,9 +77,9 @@ class Log:
 
 
 def read_log(session: str, content: str) -> Log | None:
-    """None for another host's log."""
+    """Parse a Claude Code or Codex log. None for another host's."""
     lines = [f"{line}\n" for line in content.split("\n") if line]
-    rows = [_parsed(line) for line in lines]
+    rows = [_parse_row(line) for line in lines]
     stamps = [_seconds(row.get("timestamp")) for row in rows]
     if not any(stamps):
         return None
@@ -170,7 +174,7 @@ def _text(content: object) -> str:
     return content.strip() if isinstance(content, str) else ""
 
 
-def _parsed(line: str) -> Record:
+def _parse_row(line: str) -> Record:
     try:
         row = json.loads(line)
     except ValueError:

@@ -16,6 +16,8 @@ _COMMAND_SECONDS = 3600
 
 
 class Machine:
+    """A simulated user's machine, which runs commands in its project."""
+
     def __init__(self, home: Path, afterword: Path) -> None:
         self.home, self.project = home, home / "project"
         self._afterword = afterword.absolute()
@@ -35,7 +37,7 @@ class Machine:
         self.git("remote", "add", "origin", "https://example.test/team/project.git")
 
     def run(self, command: str | Sequence[str], stdin: bytes = b"", **variables: str) -> str:
-        """A string is run by the shell."""
+        """Run a command, through the shell if it is a string, and return its stdout."""
         done = subprocess.run(
             command,
             shell=isinstance(command, str),
@@ -56,12 +58,12 @@ class Machine:
         self.run([str(self._afterword), "install", host])
 
     def catch_up(self) -> None:
-        """Returns once the logs have been read and everything has its vector."""
+        """Harvest the logs, and embed every record."""
         self.run([str(self._afterword), "harvest"])
         self.run([str(self._afterword), "model", "install"])
 
     def set_clock(self, moment: float) -> None:
-        """For Afterword's processes. The clock runs on from there."""
+        """Set the clock of Afterword's processes. It runs on from there."""
         file = self.home / "clock"
         file.touch()
         # One write of a fixed width, since a server may be reading.

@@ -15,6 +15,8 @@ _GIT_SECONDS = 300
 
 
 class Repository:
+    """Reads the session logs, files and commits of one repository."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
         named = self._folder.parent if self._folder.name in ("repo", ".git") else self._folder
@@ -25,7 +27,7 @@ class Repository:
         self._main, self._checkpoints = self._tip("main"), self._tip(CHECKPOINTS)
 
     def logs(self) -> Iterator[Log]:
-        """The longest copy of each Claude Code and Codex session. One is kept at each commit."""
+        """Yield the longest copy of each Claude Code and Codex session. Each commit has one."""
         files = self.files(self._checkpoints)
         longest: dict[str, str] = {}
         for path, (_, size) in files.items():
@@ -51,7 +53,7 @@ class Repository:
         return files
 
     def commit_before(self, moment: float) -> str | None:
-        """Where main stood at that time."""
+        """Return the commit that main was at, at that time."""
         return next((commit for commit, latest in self._history if latest < moment), None)
 
     @cached_property

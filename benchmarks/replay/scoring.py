@@ -17,6 +17,8 @@ def percent(part: float, whole: float) -> float | None:
 
 
 class SessionScore:
+    """The facts, silences and tokens of one probing session."""
+
     def __init__(self, facts: Mapping[str, Record]) -> None:
         self._facts = facts
         self._seen: list[str] = []
@@ -32,7 +34,7 @@ class SessionScore:
         self.faults += FAULT in added
 
     def moment(self, added: str, need: Sequence[str] | None, kind: str) -> bool:
-        """Whether each needed fact has come in this session, with `added` or before it."""
+        """Record injected text, and return whether each needed fact has been delivered."""
         self.spend(added)
         self._seen.append(added.replace("\\n", "\n").replace('\\"', '"'))
         is_delivered = all(map(self._has, need or []))
@@ -54,7 +56,7 @@ class SessionScore:
 
 
 def summary(sessions: Sequence[SessionScore]) -> Record:
-    """Each share is given as its part and its whole."""
+    """Aggregate the sessions' scores. Each share is a [part, whole] pair."""
     needs = [need for each in sessions for need in each.needs]
     return {
         "delivered": _share([hit for _, hit in needs]),

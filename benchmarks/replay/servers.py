@@ -22,6 +22,8 @@ _BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 class Server:
+    """A running MCP server, and a JSON-RPC client for it."""
+
     def __init__(
         self, machine: Machine, entry: Record, client: str, variables: Mapping[str, str]
     ) -> None:
@@ -69,7 +71,7 @@ class Server:
 
 
 def wait_until_idle(servers: Iterable[Server]) -> None:
-    """Until they have loaded the model and ended their other work, or used up the typing time.
+    """Wait until the servers are idle, or have used up the typing time.
 
     That time is used up only once they have had as much CPU, so a busy machine scores the same.
     """

@@ -1,7 +1,7 @@
 """Replays a repository's real sessions through the hooks of their own hosts.
 
 Sessions overlap, so all their events go on one timeline. At each, the clock, the logs and the
-clone stand where they stood then, and nothing later can be in the library.
+clone are as they were then, and nothing later can be in the library.
 """
 
 import bisect
@@ -34,6 +34,8 @@ _REPLY_END = 1500
 
 @dataclass(frozen=True)
 class HookRun:
+    """One replayed hook: what it injected, and how long it took."""
+
     repository: str
     log: Log
     event: Event
@@ -97,8 +99,8 @@ def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
         # With a library of its own, this server only keeps the model loaded for all sessions.
         # Otherwise the prompt after a session's end, hours later in life, would find no model.
         spare = {"AFTERWORD_HOME": str(machine.home / "spare")}
-        lenders = start_servers(machine, CLAUDE_CODE, **spare).values()
-        for server in lenders:
+        model_servers = start_servers(machine, CLAUDE_CODE, **spare).values()
+        for server in model_servers:
             stack.callback(server.close)
         for file, event in timeline:
             log = file.log
@@ -114,7 +116,7 @@ def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
                 host = Host(machine, log.host, log.session, file.path)
                 hosts[file] = stack.enter_context(closing(host))
             if event.name == "UserPromptSubmit":
-                wait_until_idle([*lenders, *hosts[file].servers.values()])
+                wait_until_idle([*model_servers, *hosts[file].servers.values()])
             file.grow(event.rows)
             machine.set_clock(event.time)
             started, cpu_started = time.perf_counter(), _children_seconds()
@@ -127,7 +129,7 @@ def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
 
 
 def _start(log: Log) -> Event:
-    """Codex has written its header by then, and Claude Code nothing."""
+    """Return a session's start event. By then Codex has logged its header, Claude Code nothing."""
     return Event("SessionStart", int(log.host == CODEX), log.times[0] - TYPING_SECONDS, log.branch)
 
 

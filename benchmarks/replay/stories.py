@@ -45,7 +45,7 @@ def measure_group(
     afterword: Path = THIS_INSTALLATION,
     show: bool = False,
 ) -> Record:
-    """The sessions of the other stories in `crowd` become each story's earlier past."""
+    """Replay and score stories. The other stories in `crowd` become each one's earlier past."""
     scores = []
     for story in stories:
         sandbox.note(f"Replaying {story.folder.name}")

@@ -22,6 +22,8 @@ _PROJECT_FILE = r"(?!\.\.|\.git/)[^/~].*[^/]"
 
 @dataclass(frozen=True)
 class Story:
+    """A story's past sessions, probing sessions, facts and commits."""
+
     folder: Path
     past: list[Record]
     probes: list[Record]

@@ -19,6 +19,8 @@ def transcript_path(home: Path, project: Path, session: str) -> Path:
 
 
 class Transcript:
+    """A transcript file that grows row by row."""
+
     def __init__(self, machine: Machine, branch: str, start: datetime | None) -> None:
         """Without a `start`, rows are stamped as they are written."""
         self.id, self._time, self._parent = str(uuid.uuid4()), start, None
@@ -36,13 +38,13 @@ class Transcript:
 
     def call(self, tool: Record) -> Record:
         """Logs the request, and returns the fields that hooks get about it."""
-        given, use = dict(tool["input"]), f"toolu_{uuid.uuid4().hex}"
-        if "file_path" in given:
-            given["file_path"] = str(self._project / given["file_path"])
-        said = [{"type": "text", "text": tool["say"]}] if tool.get("say") else []
-        block = {"type": "tool_use", "id": use, "name": tool["name"], "input": given}
-        self._add("assistant", [*said, block])
-        return {"tool_name": tool["name"], "tool_input": given, "tool_use_id": use}
+        arguments, use = dict(tool["input"]), f"toolu_{uuid.uuid4().hex}"
+        if "file_path" in arguments:
+            arguments["file_path"] = str(self._project / arguments["file_path"])
+        preamble = [{"type": "text", "text": tool["say"]}] if tool.get("say") else []
+        block = {"type": "tool_use", "id": use, "name": tool["name"], "input": arguments}
+        self._add("assistant", [*preamble, block])
+        return {"tool_name": tool["name"], "tool_input": arguments, "tool_use_id": use}
 
     def result(self, tool: Record, call: Record) -> str:
         """Logs the output, and returns it as the host words it."""

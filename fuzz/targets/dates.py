@@ -1,4 +1,4 @@
-"""A date is refused by name, or is one that can be stored, shown and read back."""
+"""Fuzz target: a date raises InvalidInput, or can be stored, displayed and parsed again."""
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
@@ -30,8 +30,8 @@ def check(data: bytes, folder: Path) -> None:
         assert parse_time(moment.isoformat(), "it") == moment
         assert all(moment.astimezone(zone) == moment for zone in FAR_ZONES)
     for today in TODAYS:
-        periods = find_date_ranges(text, today)
+        ranges = find_date_ranges(text, today)
         with suppress(InvalidInput):
-            periods.append(parse_date_range(text, today))
-        for period in periods:
-            assert period.start.timestamp() < period.end.timestamp()
+            ranges.append(parse_date_range(text, today))
+        for date_range in ranges:
+            assert date_range.start.timestamp() < date_range.end.timestamp()

@@ -1,4 +1,4 @@
-"""The guard always gives a verdict. The text is only parsed and judged, and never run."""
+"""Fuzz target: the guard always allows or denies. The text is only parsed, and never run."""
 
 import json
 import shlex
@@ -14,12 +14,12 @@ def seeds() -> list[bytes]:
 
 def check(data: bytes, folder: Path) -> None:
     text = data.decode(errors="surrogateescape")
-    places = [folder / "library"]
+    protected = [folder / "library"]
 
     def judge(name: str, arguments: object) -> str | None:
-        verdict = denial_message(name, arguments, folder, places)
-        assert verdict is None or verdict.startswith("Afterword blocked ")
-        return verdict
+        denial = denial_message(name, arguments, folder, protected)
+        assert denial is None or denial.startswith("Afterword blocked ")
+        return denial
 
     for shell in ("bash", "pwsh"):
         direct = judge(shell, {"command": text})

@@ -1,4 +1,4 @@
-"""A source is imported or refused by name. It stays as it was, and a second run adds nothing."""
+"""Fuzz target: an import succeeds or is refused, leaves its source as is, and is idempotent."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Any file gives storable messages and gaps, the same however it was saved."""
+"""Fuzz target: any session log gives storable messages and gaps, however it is encoded."""
 
 import os
 from dataclasses import fields
@@ -28,9 +28,9 @@ def seeds() -> list[bytes]:
 def check(data: bytes, folder: Path) -> None:
     path = folder / "log.jsonl"
     items = _read(path, data)
-    talk = [item for item in items if not isinstance(item, LogGap)]
-    if talk:
-        header, *rest = talk
+    parsed = [item for item in items if not isinstance(item, LogGap)]
+    if parsed:
+        header, *rest = parsed
         assert isinstance(header, SessionHeader) and items[0] is header and is_log(path)
         assert not any(isinstance(item, SessionHeader) for item in rest)
         assert not (header.is_subagent and rest)
@@ -38,9 +38,9 @@ def check(data: bytes, folder: Path) -> None:
             assert not rest or isinstance(rest[0], TurnStart)
             turns = read_tail(path, header, float("-inf")).turns
             # A hook and a harvest must agree, or a message is stored twice.
-            if talk == items and data.startswith(b"{") and not header.is_subagent:
-                tail = _said([item for turn in turns for item in turn])
-                assert [x.key for x in tail] == [x.key for x in _said(items)]
+            if parsed == items and data.startswith(b"{") and not header.is_subagent:
+                tail = _messages([item for turn in turns for item in turn])
+                assert [x.key for x in tail] == [x.key for x in _messages(items)]
     for item in items:
         values = {each.name: getattr(item, each.name) for each in fields(item)}
         texts = {name: x.encode() for name, x in values.items() if isinstance(x, str)}
@@ -48,12 +48,14 @@ def check(data: bytes, folder: Path) -> None:
         if isinstance(item, LoggedMessage):
             assert item.text == item.text.strip() and item.time.utcoffset() == timedelta(0)
     if data.startswith(b"{"):
-        said = _said(items)
-        assert _said(_read(path, zstandard.compress(data))) == said
-        assert _said(_read(path, b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"))) == said
+        messages = _messages(items)
+        assert _messages(_read(path, zstandard.compress(data))) == messages
+        assert (
+            _messages(_read(path, b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"))) == messages
+        )
         # A log that was read while it grew gave the beginning of what it gives now.
-        earlier = _said(_read(path, data[: data.rfind(b"\n", 0, len(data) // 2) + 1]))
-        assert earlier == said[: len(earlier)]
+        earlier = _messages(_read(path, data[: data.rfind(b"\n", 0, len(data) // 2) + 1]))
+        assert earlier == messages[: len(earlier)]
 
 
 def _read(path: Path, data: bytes) -> list[Item]:
@@ -63,5 +65,5 @@ def _read(path: Path, data: bytes) -> list[Item]:
     return list(read_log(path))
 
 
-def _said(items: list[Item]) -> list[LoggedMessage]:
+def _messages(items: list[Item]) -> list[LoggedMessage]:
     return [item for item in items if isinstance(item, LoggedMessage)]

@@ -1,4 +1,4 @@
-"""The engine answers each request once, in order, and outlives anything on its pipe."""
+"""Fuzz target: the engine answers each request once, in order, and survives any input."""
 
 import io
 import json
@@ -33,7 +33,7 @@ def check(data: bytes, folder: Path) -> None:
     with afterword.open(project, home=home) as library:
         known = library.remember("The staging gateway listens on port 8443.").id
     lines = [json.dumps({"id": "first", "method": "hello", "params": HELLO}).encode()]
-    asked: list[Request] = [{"id": "first"}]
+    requests: list[Request] = [{"id": "first"}]
     for line in read_lines(io.BytesIO(data.replace(b"KNOWN", known.encode()))):
         try:
             request = _confined(parse_object(line), project)
@@ -41,7 +41,7 @@ def check(data: bytes, folder: Path) -> None:
             lines.append(b"!" + (line or b"").rstrip(b"\n"))
             continue
         lines.append(json.dumps(request).encode())
-        asked += [request] * ("id" in request)
+        requests += [request] * ("id" in request)
     lines.append(b'{"id": "last", "method": "hub_status"}')
     replies, crashes = io.BytesIO(), []
     with (
@@ -55,7 +55,7 @@ def check(data: bytes, folder: Path) -> None:
         raise AssertionError("A background thread died.") from crashes[0]
     *answers, last = map(json.loads, replies.getvalue().splitlines())
     assert last["id"] == "last"
-    for request, answer in zip(asked, answers, strict=True):
+    for request, answer in zip(requests, answers, strict=True):
         assert json.dumps(answer["id"]) == json.dumps(request["id"])
         assert ("result" in answer) != ("error" in answer)
         if _is_well_formed(request):
@@ -65,14 +65,14 @@ def check(data: bytes, folder: Path) -> None:
 
 
 def _confined(request: Request, project: Path) -> Request:
-    """Keeps the engine in the target's folder, whatever paths the input names."""
+    """Confine the request to the target's folder, whatever paths the input names."""
     params = request.get("params")
-    for holder in (params, params.get("session")) if isinstance(params, dict) else ():
-        for name in ("cwd", "home") if isinstance(holder, dict) else ():
-            if isinstance(holder.get(name), str):
-                holder[name] = str(project)
-    if isinstance(params, dict) and isinstance(given := params.get("settings"), dict):
-        params["settings"] = SETTINGS | {x: given[x] for x in FREE_SETTINGS if x in given}
+    for container in (params, params.get("session")) if isinstance(params, dict) else ():
+        for name in ("cwd", "home") if isinstance(container, dict) else ():
+            if isinstance(container.get(name), str):
+                container[name] = str(project)
+    if isinstance(params, dict) and isinstance(settings := params.get("settings"), dict):
+        params["settings"] = SETTINGS | {x: settings[x] for x in FREE_SETTINGS if x in settings}
     return request
 
 

@@ -1,6 +1,6 @@
-"""The importers' readers alone, which run far more often without a library to write to.
+"""Fuzz target: the importers' parsers alone, which are far faster without a library to write to.
 
-A source is refused by name, or each of its records has a place. Nothing is written.
+A source is refused, or each of its records has a source position. Nothing is written.
 """
 
 from contextlib import suppress

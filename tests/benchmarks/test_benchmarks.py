@@ -70,7 +70,7 @@ def test_the_vocabulary_keeps_growing(workload):
     assert len({word for word in later - earlier if word.isascii()}) > 200
 
 
-def test_stand_in_vectors_are_as_close_as_real_ones():
+def test_synthetic_vectors_are_as_close_as_real_ones():
     anchors = np.random.default_rng(1).normal(1.5, 1, (200, 64))
     anchors /= np.linalg.norm(anchors, axis=1, keepdims=True)
     mixer = vectors.Mixer(anchors)

@@ -1,4 +1,4 @@
-"""The query adapter, and its fitting."""
+"""The low-rank adapter for query embeddings, and its fitting."""
 
 import numpy as np
 import pytest

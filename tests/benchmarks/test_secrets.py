@@ -8,7 +8,7 @@ from benchmarks import report, secrets, secrets_made_up
 from benchmarks.secrets_made_up import made_up
 
 
-def test_there_are_a_hundred_and_their_file_holds_none():
+def test_there_are_a_hundred_and_their_file_contains_none():
     assert len({secret.text for secret in made_up()}) == 100
     assert made_up(1) == made_up(1) != made_up(2)
     assert find_secrets(Path(secrets_made_up.__file__).read_text(encoding="utf-8")) == []

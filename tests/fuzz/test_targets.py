@@ -1,4 +1,4 @@
-"""The fuzz targets hold on their seeds, so that they keep working between runs of the fuzzer."""
+"""The fuzz targets pass on their seeds, so that they keep working between runs of the fuzzer."""
 
 import importlib
 import json

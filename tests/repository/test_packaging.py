@@ -1,4 +1,4 @@
-"""The archives hold all that is needed and nothing private, and work outside the checkout."""
+"""The archives contain all that is needed and nothing private, and work outside the checkout."""
 
 import json
 import os
@@ -99,16 +99,16 @@ def portable_plugin(used_home, tmp_path):
     return Path(run_json("package", "agent-plugin", tmp_path / "plugin")["folder"])
 
 
-def test_the_wheel_holds_every_module_and_data_file_and_no_more(wheel):
+def test_the_wheel_contains_every_module_and_data_file_and_no_more(wheel):
     assert {name for name in contents(wheel) if ".dist-info/" not in name} == sources("src")
 
 
-def test_the_sdist_holds_the_source_and_the_manual_and_no_more(sdist):
+def test_the_sdist_contains_the_source_and_the_manual_and_no_more(sdist):
     expected = {f"{folder}/{name}" for folder in SHIPPED_FOLDERS for name in sources(folder)}
     assert set(contents(sdist)) == {*expected, *SHIPPED_FILES, ".gitignore", "PKG-INFO"}
 
 
-def test_the_harness_package_holds_all_that_runs(harness_package):
+def test_the_harness_package_contains_all_that_runs(harness_package):
     needed = {name for name in sources(f"src/{BUNDLE}") if not name.endswith(".d.ts")}
     assert set(contents(harness_package)) == {*needed, "manifest.json"}
 
@@ -137,7 +137,7 @@ def test_an_installed_copy_connects_the_harness(origin, wheel, tmp_path, monkeyp
         if not (ROOT / ".git").exists():
             pytest.skip("This copy of the source is not a Git repository.")
         source = f"git+{ROOT.as_uri()}"
-    # The dependencies are borrowed from this environment, so that the test needs no network.
+    # The dependencies come from this environment, so that the test needs no network.
     venv = tmp_path / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     packages = Path(sysconfig.get_path("purelib", vars={"base": venv}))

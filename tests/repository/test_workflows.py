@@ -1,4 +1,4 @@
-"""The GitHub workflows cannot run here, so they are linted and held to a few rules."""
+"""The GitHub workflows cannot run here, so they are linted and checked against a few rules."""
 
 import shutil
 import subprocess

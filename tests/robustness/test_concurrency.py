@@ -47,14 +47,14 @@ def catch_up(library, worker, number):
     assert set(flat(turns)) <= set(history(library))
 
 
-def work(worker, project, gate, tell, *, is_host):
-    chance = random.Random(f"{SEED} {worker}")
+def work(worker, project, start_signal, tell, *, is_host):
+    rng = random.Random(f"{SEED} {worker}")
     tell("ready")
-    assert select.select([gate], [], [], 240)[0]
+    assert select.select([start_signal], [], [], 240)[0]
     for number in range(ROUNDS):
         runtime = Runtime(Locations.find(), mode="engine" if is_host else "cli")
         with Library(Workspace(runtime, project, shell_caller("python"))) as library:
-            for step in chance.sample([write, catch_up], 2):
+            for step in rng.sample([write, catch_up], 2):
                 for _ in range(100):
                     try:
                         step(library, worker, number)
@@ -71,10 +71,10 @@ def work(worker, project, gate, tell, *, is_host):
 def test_no_write_is_lost_and_no_process_finds_the_library_locked(project, home, is_host):
     (home / ".claude/projects/p").mkdir(parents=True)
     with ExitStack() as stack:
-        gate, opener = os.pipe()
-        stack.callback(os.close, gate)
+        start_signal, opener = os.pipe()
+        stack.callback(os.close, start_signal)
         stack.callback(os.close, opener)
-        jobs = (partial(work, n, project, gate, is_host=is_host) for n in range(PROCESSES))
+        jobs = (partial(work, n, project, start_signal, is_host=is_host) for n in range(PROCESSES))
         forks = [stack.enter_context(Fork(job)) for job in jobs]
         for fork in forks:
             fork.wait_for("ready")
@@ -83,10 +83,10 @@ def test_no_write_is_lost_and_no_process_finds_the_library_locked(project, home,
     with afterword.open(project) as library:
         memories, workers = library.memories(), range(PROCESSES)
         notes = [note(worker, n) for worker in workers for n in range(ROUNDS)]
-        said = [text for worker in workers for text in flat(talk(worker, ROUNDS))]
+        messages = [text for worker in workers for text in flat(talk(worker, ROUNDS))]
         assert sorted(texts(memories)) == sorted(notes)
-        assert sorted(history(library)) == sorted(said)
+        assert sorted(history(library)) == sorted(messages)
         assert len({memory.provenance.device for memory in memories}) == 1
         assert len(list(library.workspace.runtime.locations.key.parent.glob("*.key"))) == 1
         assert (faults(library), library.history.gaps()) == ([], [])
-    print(f"\n{len(notes)} memories, {len(said)} messages, {gave_up} steps gave up")
+    print(f"\n{len(notes)} memories, {len(messages)} messages, {gave_up} steps gave up")

@@ -1,4 +1,4 @@
-"""One page is damaged at a random place, and the library is salvaged."""
+"""One page is damaged at a random offset, and the library is salvaged."""
 
 import random
 from collections import Counter
@@ -12,8 +12,8 @@ from support.history import faults, is_anywhere
 import afterword
 from afterword.errors import LibraryError
 
-PLACES, SIZE = (200, 48) if STRESS else (1, 12)
-HOLDS_RECORDS = {
+OFFSETS, SIZE = (200, 48) if STRESS else (1, 12)
+RECORD_TABLES = {
     "bodies",
     "messages",
     "edges",
@@ -27,8 +27,8 @@ HOLDS_RECORDS = {
 
 @pytest.mark.timeout(3600 if STRESS else 300)
 def test_damage_shows_and_costs_no_more_than_its_page(project, home, tmp_path):
-    chance, library = random.Random(SEED), afterword.open(project, home=tmp_path / "original")
-    damage.fill(library, home, chance, SIZE)
+    rng, library = random.Random(SEED), afterword.open(project, home=tmp_path / "original")
+    damage.fill(library, home, rng, SIZE)
     original, totals = Original.of(library), {}
     size = library.workspace.runtime.locations.library.stat().st_size
 
@@ -37,20 +37,20 @@ def test_damage_shows_and_costs_no_more_than_its_page(project, home, tmp_path):
         name, rows = original.pages.get(page, ("free", 0))
         with original.copy(tmp_path / "copy", snapshot=snapshot) as copy:
             file = copy.workspace.runtime.locations.library
-            wipe(file, page) if harm == "zeroed page" else change_bytes(file, offset, chance)
+            wipe(file, page) if harm == "zeroed page" else change_bytes(file, offset, rng)
             is_shown = copy.status().state == "corrupt"
             report = copy.salvage()
-            lost, is_sound = original.lost_in(copy), faults(copy) == []
+            lost, is_intact = original.lost_in(copy), faults(copy) == []
             assert not is_anywhere(copy, PURGED), (name, harm)
         named = {each for loss in report.lost for each in loss.ids} if report else set()
         unnamed = {x for kind, x in lost if kind in ("memories", "messages")} - named
         assert not unnamed and (report.lost if lost else True), (name, harm, lost)
-        on_page = rows * (name in HOLDS_RECORDS)
+        on_page = rows * (name in RECORD_TABLES)
         assert len(lost) <= on_page or name == "keys", (name, harm, lost)
-        return Counter(shown=is_shown, sound=is_sound, on_page=on_page, lost=len(lost))
+        return Counter(shown=is_shown, sound=is_intact, on_page=on_page, lost=len(lost))
 
     # Not the salt that begins the file, which a raw key does not use.
-    for offset in (chance.randrange(16, size - 4) for _ in range(PLACES)):
+    for offset in (rng.randrange(16, size - 4) for _ in range(OFFSETS)):
         offset = min(offset, (offset // PAGE + 1) * PAGE - 4)
         for harm in ("four bytes", "zeroed page"):
             for snapshot in (False, True):
@@ -58,7 +58,7 @@ def test_damage_shows_and_costs_no_more_than_its_page(project, home, tmp_path):
     print(f"\n{size // PAGE} pages, {len(original.records)} records")
     for (harm, snapshot), total in totals.items():
         print(f"{harm}, {'with' if snapshot else 'without'} a snapshot: {dict(total)}")
-    assert all(x["shown"] == x["sound"] == PLACES for x in totals.values())
+    assert all(x["shown"] == x["sound"] == OFFSETS for x in totals.values())
 
 
 def test_a_salvage_that_runs_out_of_space_changes_nothing(project, tmp_path):

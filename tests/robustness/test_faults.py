@@ -1,4 +1,4 @@
-"""With the library out of order, each front end says why, harms nothing, and the turn goes on."""
+"""With an unusable library, each front end says why and harms nothing, and the turn goes on."""
 
 import json
 import os
@@ -26,22 +26,22 @@ FACT, QUESTION, NEW = "Staging uses port 8443", "Which port does staging use?", 
 
 
 @contextmanager
-def full_disk(places):
-    ballast = confinement.fill(places.data_dir)
+def full_disk(locations):
+    ballast = confinement.fill(locations.data_dir)
     yield "space"
     ballast.unlink()
 
 
 @contextmanager
-def read_only_disk(places):
-    with confinement.read_only(places.data_dir):
+def read_only_disk(locations):
+    with confinement.read_only(locations.data_dir):
         yield "permissions"
 
 
 @contextmanager
-def read_only_folder(places):
+def read_only_folder(locations):
     confinement.drop_privileges()
-    folders = (places.data_dir, places.library.parent, places.key.parent)
+    folders = (locations.data_dir, locations.library.parent, locations.key.parent)
     for folder in folders:
         folder.chmod(0o500)
     yield "permissions"
@@ -51,20 +51,20 @@ def read_only_folder(places):
 
 def truncated(keep):
     @contextmanager
-    def fault(places):
-        whole = places.library.read_bytes()
-        os.truncate(places.library, keep(len(whole)))
+    def fault(locations):
+        whole = locations.library.read_bytes()
+        os.truncate(locations.library, keep(len(whole)))
         yield "doctor --fix"
-        places.library.write_bytes(whole)
+        locations.library.write_bytes(whole)
 
     return fault
 
 
 @contextmanager
-def missing_key(places):
-    aside = places.key.rename(places.data_dir / "aside")
+def missing_key(locations):
+    aside = locations.key.rename(locations.data_dir / "aside")
     yield "key import"
-    aside.rename(places.key)
+    aside.rename(locations.key)
 
 
 FAULTS = {
@@ -85,7 +85,7 @@ for_hosts = pytest.mark.parametrize("fault", [x for x in FAULTS if x not in ALIK
 
 @pytest.fixture
 def under_fault(fault, project, tmp_path, monkeypatch):
-    """Runs `trial(remedy)` with the fault in place, and then mends it."""
+    """Runs `trial(remedy)` with the failure injected, and then removes it."""
     disk = tmp_path / "disk"
     disk.mkdir()
     monkeypatch.setenv("AFTERWORD_HOME", str(disk))
@@ -93,20 +93,20 @@ def under_fault(fault, project, tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     confinement.require_own_mounts()
 
-    def precious(places):
-        # The index of the write-ahead log holds no data, and a lock file is empty.
-        files = [*places.library.parent.glob("library.db*"), *places.key.parent.iterdir()]
+    def precious(locations):
+        # The index of the write-ahead log contains no data, and a lock file is empty.
+        files = [*locations.library.parent.glob("library.db*"), *locations.key.parent.iterdir()]
         return {x: x.read_bytes() for x in files if x.stat().st_size and x.suffix != ".db-shm"}
 
     def run(trial):
         confinement.own_mounts()
         confinement.mount_small_disk(disk, 8 * confinement.MIB)
         assert cli.run("remember", FACT).code == 0
-        places = Locations.find()
-        with FAULTS[fault](places) as remedy:
-            before = precious(places)
+        locations = Locations.find()
+        with FAULTS[fault](locations) as remedy:
+            before = precious(locations)
             trial(re.compile(remedy))
-            assert precious(places) == before
+            assert precious(locations) == before
         with afterword.open(project) as library:
             assert library.remember(NEW).status == "stored"
             assert sorted(texts(library.memories())) == [NEW, FACT]
@@ -161,9 +161,11 @@ def test_reading_needs_no_write(under_fault, tmp_path):
 
 def test_a_read_only_copy_is_read_with_its_write_ahead_log(library, project, tmp_path):
     library.remember(FACT)
-    places, copy = library.workspace.runtime.locations, tmp_path / "copy"
-    shutil.copytree(places.library.parent, copy / "library", ignore=lambda *_: ["library.db-shm"])
-    shutil.copytree(places.key.parent, copy / "keys")
+    locations, copy = library.workspace.runtime.locations, tmp_path / "copy"
+    shutil.copytree(
+        locations.library.parent, copy / "library", ignore=lambda *_: ["library.db-shm"]
+    )
+    shutil.copytree(locations.key.parent, copy / "keys")
     library.close()
 
     def run():
@@ -297,12 +299,12 @@ def test_a_running_engine_outlives_the_fault(fault, project, tmp_path, monkeypat
 
 
 def test_what_is_written_beside_the_library_fails_as_clearly(library, project, tmp_path):
-    """The library itself is sound here: an export, a backup, a setting or a lock has no place."""
+    """The library itself is intact, but an export, backup, setting or lock cannot be written."""
     library.remember(FACT)
     library.sync.init(str(tmp_path / "remote"))
     library.remember(NEW)
     library.close()
-    places, disk = library.workspace.runtime.locations, tmp_path / "disk"
+    locations, disk = library.workspace.runtime.locations, tmp_path / "disk"
     disk.mkdir()
 
     def assert_refused(cause, *command):
@@ -319,16 +321,16 @@ def test_what_is_written_beside_the_library_fails_as_clearly(library, project, t
         assert list(disk.iterdir()) == [ballast]
         with confinement.read_only(tmp_path / "remote"):
             assert_refused("writable", "sync")
-        with confinement.read_only(places.config_dir):
+        with confinement.read_only(locations.config_dir):
             assert_refused("Read-only", "config", "set", "strict", "true")
             assert_refused("permissions", "key", "rotate")
         confinement.drop_privileges()
-        (places.data_dir / "sync.lock").unlink(missing_ok=True)
-        places.data_dir.chmod(0o500)
+        (locations.data_dir / "sync.lock").unlink(missing_ok=True)
+        locations.data_dir.chmod(0o500)
         try:
             assert_refused("permissions", "sync")
         finally:
-            places.data_dir.chmod(0o700)
+            locations.data_dir.chmod(0o700)
         assert [cli.run(command).code for command in ("sync", "doctor")] == [0, 0]
 
     confinement.require_own_mounts()

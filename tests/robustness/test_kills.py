@@ -27,7 +27,7 @@ def victim(operation, tell):
 
 
 def play_round(operation, delay):
-    """How far it had come, and how long it took if the kill was too late or there was none."""
+    """Kill one run after `delay`. Returns its stage, and its duration if it ran to the end."""
     operation.round += 1
     with operation.open() as library:
         operation.prepare(library)
@@ -35,10 +35,10 @@ def play_round(operation, delay):
         fork.wait_for(BEGUN)
         if delay is not None:
             time.sleep(delay)
-        _, *told = fork.finish() if delay is None else fork.kill()
-    seconds = told.pop()[1] if told and isinstance(told[-1], list) else None
+        _, *reported = fork.finish() if delay is None else fork.kill()
+    seconds = reported.pop()[1] if reported and isinstance(reported[-1], list) else None
     with operation.open() as library:
-        stage = operation.check(library, told)
+        stage = operation.check(library, reported)
         if not isinstance(operation, FirstWrite):
             witnesses = {f"Witness of round {n + 1}" for n in range(operation.round)}
             assert witnesses <= set(texts(library.memories()))
@@ -50,11 +50,11 @@ def play_round(operation, delay):
 @pytest.mark.parametrize("kind", OPERATIONS)
 def test_a_kill_loses_nothing_and_leaves_doctor_clean(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS)
-    operation, chance, stages = kind(tmp_path), random.Random(SEED), Counter()
+    operation, rng, stages = kind(tmp_path), random.Random(SEED), Counter()
     _, span = play_round(operation, None)
     # One kill in each slice of the operation's time, so that even a few are spread over it.
-    for part in chance.sample(range(KILLS), KILLS):
-        share = (part + chance.random()) / KILLS
+    for part in rng.sample(range(KILLS), KILLS):
+        share = (part + rng.random()) / KILLS
         for _ in range(30):
             stage, seconds = play_round(operation, span * share)
             if seconds is None:

@@ -36,7 +36,7 @@ def within(project):
     return run
 
 
-def test_the_cap_holds():
+def test_the_cap_is_enforced():
     with pytest.raises(AssertionError, match="MemoryError"):
         capped(SMALL_CAP, lambda: len(bytearray(2 * SMALL_CAP)))
 

@@ -12,6 +12,8 @@ from afterword.cli import main
 
 @dataclass(frozen=True)
 class Result:
+    """A command's exit code and output."""
+
     code: int
     out: str
     err: str

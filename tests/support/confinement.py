@@ -1,4 +1,4 @@
-"""Small disks, read-only folders and memory caps. Each is for a fork, and ends with it."""
+"""Small disks, read-only folders and memory caps. Each applies to one forked process only."""
 
 import ctypes
 import errno
@@ -31,7 +31,7 @@ def require_own_mounts():
 
 
 def own_mounts():
-    """From here on, no other process sees our mounts, and the programs we start are not root."""
+    """Enter new user and mount namespaces: mounts are private, and children are not root."""
     user, group = os.geteuid(), os.getegid()
     _call("unshare", _NEW_USERS | _NEW_MOUNTS)
     Path("/proc/self/setgroups").write_bytes(b"deny")
@@ -45,7 +45,7 @@ def mount_small_disk(folder, size):
 
 
 def fill(folder, leaving=0):
-    """Take all but `leaving` bytes of a small disk. Returns the file to delete."""
+    """Fill a small disk until `leaving` bytes are free. Returns the file to delete."""
     disk, ballast = os.statvfs(folder), folder / "ballast"
     assert disk.f_blocks * disk.f_frsize <= 64 * MIB, "That is not a small disk."
     with ballast.open("ab", buffering=0) as file:
@@ -70,12 +70,12 @@ def read_only(folder):
 
 
 def drop_privileges():
-    """Root would write into a folder whatever its mode."""
+    """Drop all capabilities, since root would write into a folder whatever its mode."""
     _call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
 
 
 def capped(more, work):
-    """What `work()` returns in a process whose memory can grow by `more` bytes."""
+    """Return `work()`, run in a process whose memory can grow by only `more` bytes."""
 
     def run():
         status = Path("/proc/self/status").read_bytes()

@@ -28,12 +28,12 @@ RECORDS = {
 }
 
 
-def fill(library, home, chance, size):
-    """Half of it comes before a snapshot, and half after. So does one purge each."""
+def fill(library, home, rng, size):
+    """Add records of every kind, half before a snapshot and half after, then purge two."""
     project, agent = library.workspace.cwd, as_agent(library)
 
     def sentence(words=8):
-        return f"{chance.getrandbits(32):x} " + " ".join(chance.choices(WORDS, k=words))
+        return f"{rng.getrandbits(32):x} " + " ".join(rng.choices(WORDS, k=words))
 
     def grow(name):
         import_rows(library, *({"text": sentence(), "tags": [name]} for _ in range(size)))
@@ -43,7 +43,7 @@ def fill(library, home, chance, size):
         library.forget(library.remember(sentence()).id)
         library.reject(library.suggest(sentence()).id)
         agent.remember(sentence(), kind="rule")
-        library.vault.set(name, f"made-up-{chance.getrandbits(64):x}")
+        library.vault.set(name, f"made-up-{rng.getrandbits(64):x}")
         library.connect(f"{name}.py", "calls", "kiln.py")
         for number in range(3):
             log = Transcript(project, f"{name}-{number}")
@@ -75,17 +75,17 @@ def records(library):
 
 
 def pages_of(library, name, kind):
-    """Those of a table or index that are `leaf`, `internal` or `overflow` pages."""
+    """Return a table's or index's pages of one kind: `leaf`, `internal` or `overflow`."""
     query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = ? ORDER BY path"
     return [number for (number,) in sql(library, query, name, kind)]
 
 
-def change_bytes(path, offset, chance, count=4):
+def change_bytes(path, offset, rng, count=4):
     with path.open("r+b") as file:
         file.seek(offset)
         old = file.read(count)
         file.seek(offset)
-        file.write(bytes(x ^ chance.randrange(1, 256) for x in old))
+        file.write(bytes(x ^ rng.randrange(1, 256) for x in old))
 
 
 def wipe(path, page):
@@ -96,7 +96,7 @@ def wipe(path, page):
 
 @dataclass
 class Original:
-    """A sound library, of which each trial damages a copy."""
+    """An intact library, of which each trial damages a copy."""
 
     project: object
     home: object
@@ -123,6 +123,6 @@ class Original:
         return afterword.open(self.project, home=folder)
 
     def lost_in(self, library):
-        """The records that are gone or differ, by kind and id."""
+        """Return the (kind, id) of the records that are missing from `library` or differ."""
         now = records(library)
         return {key for key, row in self.records.items() if now.get(key) != row}

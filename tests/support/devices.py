@@ -27,7 +27,7 @@ def id_of(library):
 
 
 def clone(library, home):
-    """A copy of all its files, the device file among them, as a snapshot of its machine has."""
+    """Open a copy of all the library's files, with its device id, as a machine snapshot has."""
     library.workspace.runtime.database.close()
     shutil.copytree(home_of(library), home)
     return afterword.open(library.workspace.cwd, home=home)
@@ -57,7 +57,7 @@ def sync_until_quiet(*libraries):
 
 
 def state_of(library):
-    """All that devices must agree on."""
+    """Return the state on which synced devices must agree."""
     with library.workspace.runtime.database.read() as tables:
         ids = [x for (x,) in tables.connection.execute("SELECT id FROM memories")]
         memories = [tables.memories.get(x) for x in ids]

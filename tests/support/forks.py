@@ -21,7 +21,10 @@ _WAIT_SECONDS = 1500 if STRESS else 240
 
 
 class Fork:
-    """Calls `work(tell)`. What it tells arrives in `told`, even if it is killed right after."""
+    """A forked process that runs `work(tell)`.
+
+    Each value passed to `tell` arrives in `told`, even if the process is killed right after.
+    """
 
     def __init__(self, work):
         if sys.platform != "linux":
@@ -48,7 +51,7 @@ class Fork:
             assert self._read(), self._failure or f"It ended before it said {word!r}."
 
     def finish(self):
-        """All that it told. Fails as the function did."""
+        """Wait for the process and return `told`. Fails if the function did."""
         while self._read():
             pass
         self._end(kill=False)
@@ -57,7 +60,7 @@ class Fork:
         return self.told
 
     def kill(self):
-        """All that it told before SIGKILL reached it."""
+        """Send SIGKILL, and return the values that were reported before it."""
         self._end(kill=True)
         while self._read():
             pass
@@ -84,7 +87,7 @@ class Fork:
 
 
 def apart(work):
-    """What `work()` returns, as JSON carries it, from a process that it may cripple."""
+    """Return `work()`, via JSON, from a forked process that it may restrict or break."""
     with Fork(lambda tell: tell(work())) as fork:
         return fork.finish()[0]
 

@@ -55,7 +55,7 @@ OFFLINE_ROWS = (
 
 
 def wait_until(condition: Callable[[], T], what: str) -> T:
-    """The first true value of `condition`, for what another process does in its own time."""
+    """Poll `condition`, and return its first true value. Raises TimeoutError."""
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := condition()):
         if time.monotonic() > deadline:
@@ -196,7 +196,7 @@ class Harness:
         return Turn(session_id, self._requests(session_id, first), events)
 
     def new_session(self, cwd: Path | None = None) -> str:
-        """The id of a session without a turn yet. Older releases create it at its first prompt."""
+        """Return the id of a new session. Older releases create it at its first prompt."""
         session_id = f"session-{uuid.uuid4().hex}"
         if self.version == runtimes.CURRENT:
             self.move(session_id, cwd or self.cwd)
@@ -286,11 +286,11 @@ class Harness:
         self._control("approvals", verdict=verdict)
 
     def manage(self, method: str, *arguments: object) -> Any:
-        """Call the plugin manager, as the switches of Settings → Plugins do."""
+        """Call the plugin manager, as the toggles in Settings → Plugins do."""
         return self._control("manage", method=method, args=arguments)
 
     def logs(self) -> list[str]:
-        """What plugins have logged since the last `mount` or `reset`."""
+        """Return what plugins have logged since the last `mount` or `reset`."""
         return self._control("logs")
 
     # Other profiles, each in a process of its own. They see only an installed plugin.

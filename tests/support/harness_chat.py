@@ -1,4 +1,4 @@
-"""Plays the shim's part against an engine in this process, which is far quicker than a Harness."""
+"""A fake shim that drives an in-process engine, which is far quicker than a real Harness."""
 
 import itertools
 import re
@@ -16,11 +16,13 @@ _numbers = itertools.count(1)
 
 
 def ids_in(text):
-    """The short ids of the hits in rendered text, as a model would read them."""
+    """Return the short ids of the hits in rendered text, as a model would read them."""
     return re.findall(r"^ *\[([0-9a-f]+)\]", text, re.MULTILINE)
 
 
 class Notices(list):
+    """The notices that the engine returned for one step."""
+
     @property
     def summaries(self):
         return [notice.summary for notice in self]
@@ -93,7 +95,7 @@ class Chat:
 
 
 class RecordedChat(Chat):
-    """Also sends the session's events, as the shim does, and keeps them as its log would."""
+    """A `Chat` that also sends the session's events, and keeps them as session log rows."""
 
     def __init__(self, engine: Engine, cwd, session_id=None):
         super().__init__(engine, cwd, session_id)
@@ -101,7 +103,7 @@ class RecordedChat(Chat):
         self.rows = [{"type": "session", "version": 4, "id": self.session["id"], "cwd": str(cwd)}]
 
     def converse(self, prompt, reply="OK."):
-        """A whole turn, which is in the library when this returns."""
+        """Run a whole turn, and wait until it is stored."""
         notices = self.say(prompt)
         self.answer(reply)
         self.command("/memory list")
@@ -122,7 +124,7 @@ class RecordedChat(Chat):
         return notices
 
     def answer(self, reply, reasoning="Let me think."):
-        """The assistant's reply, which ends the turn."""
+        """Send the assistant's reply, which ends the turn."""
         message = _message("model", [reply])
         message["content"].insert(0, {"type": "reasoning", "text": reasoning})
         self.event("assistant/message", message=message)
@@ -153,6 +155,6 @@ def _shown(answer):
 
 
 def history(library):
-    """The text of every message in the project's history, session by session."""
+    """Return the text of every message in the project's history, session by session."""
     with library.workspace.read_unchecked() as txn:
         return [message.text for message in txn.tables.messages.exportable(txn.view)]

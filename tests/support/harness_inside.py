@@ -19,7 +19,7 @@ export async function apply(ctx, { module, name, calls, output }) {
 
 
 def call_inside(harness, module, name, *calls):
-    """Starts `harness`. Gives each call's result, or `{"thrown": message}`."""
+    """Start `harness`, and return each call's result or `{"thrown": message}`."""
     folder = harness.dsh_home / "profiles" / harness.profile / "node_modules" / "test-inside"
     folder.mkdir(parents=True)
     output = folder / "results.json"

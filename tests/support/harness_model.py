@@ -205,7 +205,7 @@ def _handler_for(model: MockModel) -> type[BaseHTTPRequestHandler]:
             self.wfile.write(body)
 
         def do_CONNECT(self) -> None:
-            """As a host's proxy: note where it wanted to go, and let nothing through."""
+            """As a host's proxy, record the destination and refuse the connection."""
             model.turned_away.append(self.path)
             self.send_error(403)
 

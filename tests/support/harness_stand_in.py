@@ -1,7 +1,7 @@
-"""A stand-in engine that records what it is sent and fails on request. Run as a script, it is
-that engine; imported, `StandIn` is a test's handle to it.
+"""A fake engine that records its requests and fails on demand.
 
-The text of a message, a tool's `do` argument or a command's input names the fault.
+Run as a script, it is that engine; imported, `StandIn` is a test's handle to it. The text of a
+message, a tool's `do` argument or a command's input names the failure to inject.
 """
 
 import json
@@ -33,16 +33,21 @@ MALFORMED = {
 
 
 class StandIn:
+    """A test's handle to the fake engine."""
+
     def __init__(self, folder):
         self._journal = folder / "journal.jsonl"
         self._journal.touch()
 
     def command(self, **options):
-        """Options: `hello` (a fault), `remind`, and keys that replace the manifest's."""
+        """Return the engine's command line.
+
+        Options: `hello` (a failure to inject), `remind`, and keys that replace the manifest's.
+        """
         return [sys.executable, "-I", __file__, str(self._journal), json.dumps(options)]
 
     def received(self, method=None):
-        """The messages so far, each with the `pid`, `cwd` and `env` of the engine that got it."""
+        """Return the messages so far, each with its engine's `pid`, `cwd` and `env`."""
         whole_lines = self._journal.read_text(encoding="utf-8").split("\n")[:-1]
         return [m for m in map(json.loads, whole_lines) if method in (None, m["method"])]
 
@@ -55,27 +60,27 @@ def say(text):
     sys.stdout.buffer.flush()
 
 
-def misbehave(fault, request):
-    """The reply's members, if the fault replaces them."""
-    if fault == "crash":
+def misbehave(failure, request):
+    """Inject a failure. Returns the reply's members if the failure replaces them."""
+    if failure == "crash":
         sys.exit(f"Traceback that quotes {request}")
-    if fault == "hang":
+    if failure == "hang":
         time.sleep(120)
-    while fault == "endless line":
+    while failure == "endless line":
         say("x" * 65536)
-    while fault == "endless lines":
+    while failure == "endless lines":
         say('{"id": -1, "result": {}}\n')
-    if fault == "noise":
+    if failure == "noise":
         say('warning: stray print\n[1]\nnull\n{"id": "x"}\n')
-    if fault == "error":
+    if failure == "error":
         return {"error": "The library is locked.\nImport its key."}
-    if fault in MALFORMED:
-        return {"result": MALFORMED[fault]}
+    if failure in MALFORMED:
+        return {"result": MALFORMED[failure]}
     return None
 
 
 def answer(method, params, options):
-    """The fault that the request asks for, and the sound result."""
+    """Return the failure that the request asks for, and the normal result."""
     if method == "hello":
         return options.get("hello"), MANIFEST | options
     if method == "check":
@@ -92,7 +97,7 @@ def answer(method, params, options):
 
 
 def serve(journal, options):
-    held_back = ""
+    buffered = ""
     for line in sys.stdin.buffer:
         request = json.loads(line)
         process = {"pid": os.getpid(), "cwd": str(Path.cwd()), "env": dict(os.environ)}
@@ -100,13 +105,13 @@ def serve(journal, options):
             file.write(json.dumps(request | process) + "\n")
         if "id" not in request:
             continue
-        fault, result = answer(request["method"], request["params"], options)
-        reply = {"id": request["id"]} | (misbehave(fault, request) or {"result": result})
-        held_back += json.dumps(reply, ensure_ascii=False) + "\n"
+        failure, result = answer(request["method"], request["params"], options)
+        reply = {"id": request["id"]} | (misbehave(failure, request) or {"result": result})
+        buffered += json.dumps(reply, ensure_ascii=False) + "\n"
         # A slow reply comes only with the next one, which is late without any sleeping.
-        if fault != "slow":
-            say(held_back)
-            held_back = ""
+        if failure != "slow":
+            say(buffered)
+            buffered = ""
 
 
 if __name__ == "__main__":

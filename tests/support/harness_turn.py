@@ -8,12 +8,16 @@ from support.harness_model import Json, ModelRequest
 
 @dataclass(frozen=True)
 class Notice:
+    """Text that the plugin added to the conversation, and its one-line summary."""
+
     summary: str
     text: str
 
 
 @dataclass(frozen=True)
 class CommandResult:
+    """The output of a slash command."""
+
     text: str
     failed: bool
 
@@ -59,7 +63,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class HeadlessRun:
-    """`final_response` is all that the process printed."""
+    """The result of a headless run. `final_response` is all of its stdout."""
 
     final_response: str
     stderr: str

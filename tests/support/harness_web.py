@@ -14,7 +14,7 @@ from support.harness_runtimes import CURRENT
 # The Python-packaged Harness keeps one package where its workspace controller cannot find it, and
 # without that row the web UI does not start. This points the import at the Harness's own copy. It
 # is the row's `disabled` because that is evaluated before the import; a plugin would come too late.
-MEND = """\
+IMPORT_FIX = """\
 - id: workspace-controller
   disabled: !!js >-
     (globalThis.mended ??= process.getBuiltinModule('node:module').registerHooks({
@@ -26,6 +26,8 @@ MEND = """\
 
 
 class Web:
+    """An HTTP client that is logged in to the web profile."""
+
     def __init__(self, link, pid):
         self.link, self.pid, self.host = link, pid, urlsplit(link).netloc
         with self.open(f"/?{urlsplit(link).query}", headers={"Cookie": ""}) as response:
@@ -56,7 +58,7 @@ def serving(harness):
     output, patch = harness.folder / "web.log", harness.folder / "web.yml"
     # Nothing can be made below a file, so the UI opens no workspace in the real Documents folder.
     config = f"  config: {json.dumps({'documentsDirectory': str(output)})}\n"
-    patch.write_text(MEND + config if harness.version == CURRENT else "[]", encoding="utf-8")
+    patch.write_text(IMPORT_FIX + config if harness.version == CURRENT else "[]", encoding="utf-8")
     with (
         output.open("wb") as log,
         subprocess.Popen(
@@ -70,9 +72,9 @@ def serving(harness):
     ):
 
         def link():
-            said = output.read_text(encoding="utf-8")
-            assert process.poll() is None, said
-            return re.search(r"(http://127\S+)\n", said)
+            logged = output.read_text(encoding="utf-8")
+            assert process.poll() is None, logged
+            return re.search(r"(http://127\S+)\n", logged)
 
         try:
             yield Web(wait_until(link, "the web profile's link")[1], process.pid)

@@ -1,4 +1,4 @@
-"""Short ways to fill a test's history and to look inside its library."""
+"""Helpers that fill a test's history and inspect its library."""
 
 import subprocess
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ TURNS = [
 
 
 def host_log(home, cwd, turns=TURNS, *, session="s1", **options):
-    """A Claude Code transcript, where a harvest finds it."""
+    """Write a Claude Code transcript where a harvest finds it."""
     path = home / ".claude" / "projects" / "p" / f"{session}.jsonl"
     return claude_log(path, turns, cwd=cwd, session=session, **options)
 
@@ -50,7 +50,7 @@ def ago(**span):
 
 
 def sql(library, statement, *values):
-    """Reach the library from outside Afterword."""
+    """Execute SQL on the library directly, bypassing Afterword's rules."""
     return library.workspace.runtime.database._connect().execute(statement, values).fetchall()
 
 
@@ -59,7 +59,7 @@ def an_hour_passes(library):
 
 
 def is_anywhere(library, text):
-    """Whether any decrypted page, used or free, or any chunk of raw evidence holds the text."""
+    """Whether any decrypted page, used or free, or any raw evidence contains the text."""
     file = library.workspace.runtime.database._connect().serialize("main")
     # Each page ends in the cipher's random bytes, which could complete a word by chance.
     size, reserved = int.from_bytes(file[16:18]), file[20]
@@ -69,7 +69,7 @@ def is_anywhere(library, text):
 
 
 def log_bytes(library):
-    """The size of the write-ahead log."""
+    """Return the size of the write-ahead log."""
     path = library.workspace.runtime.locations.library
     return path.with_name(f"{path.name}-wal").stat().st_size
 

@@ -1,4 +1,4 @@
-"""A local stand-in for the Feishu and Lark message API."""
+"""A local fake of the Feishu and Lark message API."""
 
 import json
 import threading
@@ -8,7 +8,10 @@ APP_ID, APP_SECRET, CHAT = "cli_test", "plain words", "oc_team"
 
 
 class Lark(ThreadingHTTPServer):
-    """`script` says how the next sends go: (status, code, headers), "drop", or a function."""
+    """The fake server.
+
+    `script` lists the outcomes of the next sends: (status, code, headers), "drop", or a function.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -35,12 +35,12 @@ SCHEMAS = {
 
 
 def row(text, key="shop", role=None, time=MARCH):
-    """A fact, or with `role` a message."""
+    """Return a fact's row, or with `role` a message's."""
     return text, key, role, time
 
 
 def build(path, layout, rows):
-    """The rows' record ids are r0, r1 and so on."""
+    """Write a database, whose rows get the record ids r0, r1 and so on."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(f"PRAGMA synchronous = off; {SCHEMAS[layout]}")
@@ -73,6 +73,6 @@ def usual_place(home):
 
 
 def traces(path):
-    """All that reading must leave as it is."""
+    """Return the folder's file contents and times, which reading must not change."""
     files = {x.name: (x.read_bytes(), x.stat().st_mtime_ns) for x in path.parent.iterdir()}
     return files, path.parent.stat().st_mtime_ns

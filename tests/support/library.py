@@ -1,4 +1,4 @@
-"""Short ways to use a test's library."""
+"""Helpers for using a test's library."""
 
 import json
 from dataclasses import replace
@@ -9,7 +9,10 @@ from afterword.records import Author, Caller
 
 
 def as_agent(library, *, session="session-1", said=None):
-    """`library` for an agent. `said` is the person's message of this turn. Needs no closing."""
+    """Return `library` as an agent sees it. It needs no closing.
+
+    `said` is the person's message of this turn.
+    """
     return Library(replace(library.workspace, caller=Caller(Author.AGENT, "dsh", session, said)))
 
 
@@ -18,7 +21,7 @@ def texts(records):
 
 
 def stored(library, outcome):
-    """The record of an earlier write, as it is now."""
+    """Return the current version of the record that a write returned."""
     with library.workspace.read_unchecked() as txn:
         return txn.get(outcome.id)
 
@@ -37,5 +40,5 @@ def import_rows(library, *rows):
 
 
 def message(text, **fields):
-    """A history message as an import gives it."""
+    """Return a history message as an import row."""
     return {"session": "s", "role": "user", "time": "2026-03-05T10:00:00Z", "text": text, **fields}

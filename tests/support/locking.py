@@ -1,4 +1,4 @@
-"""A runtime folder for an unlocked key that is no one's real one."""
+"""A temporary runtime folder for the key cache, so that tests never touch a real one."""
 
 import tempfile
 from pathlib import Path

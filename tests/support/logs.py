@@ -19,7 +19,7 @@ HARNESS_LOGS = Path(__file__).parents[1] / "fixtures" / "harness-logs"
 
 
 def write_rows(path, rows, *, compressed=None):
-    """Rows are objects, or bytes to write as they are. Compressed, each is a frame of its own."""
+    """Write rows, which are objects or raw bytes. If compressed, each is one frame."""
     if compressed is None:
         compressed = path.suffix in (".zst", ".zstd")
     pack = zstandard.ZstdCompressor().compress if compressed else bytes
@@ -47,7 +47,7 @@ def codex_log(path, turns, **options):
 def harness_rows(
     turns, *, session="s1", cwd="/srv/demo", start=START, tool_output="", subagent=False, version=4
 ):
-    """The header, and then the events, which are also what the Harness delivers live."""
+    """Return a Harness log's header and events. The Harness delivers the same events live."""
     header = {"type": "session", "version": version, "id": session, "createdAt": _ms(start)}
     header |= {"cwd": str(cwd), "delegationDepth": int(subagent)}
     rows = [header | ({"origin": "subagent", "parentSession": "parent"} if subagent else {})]
@@ -59,14 +59,18 @@ def harness_rows(
         fields = {"role": role, "source": {"kind": source}, "content": _blocks(text)}
         return {"id": _id(session, number, role), **fields}
 
-    for number, prompt, reply, asked, answered in _timed(turns, start):
-        add("turn/start", asked, {"turn": number})
-        add("user/message", asked, message(number, "user", "user", prompt))
+    for number, prompt, reply, prompt_time, reply_time in _timed(turns, start):
+        add("turn/start", prompt_time, {"turn": number})
+        add("user/message", prompt_time, message(number, "user", "user", prompt))
         if tool_output:
-            add("tool/result", asked, {"message": message(number, "tool", "tool", tool_output)})
+            add(
+                "tool/result",
+                prompt_time,
+                {"message": message(number, "tool", "tool", tool_output)},
+            )
         answer = message(number, "assistant", "model", reply)
-        add("assistant/message", answered, {"turn": number, "step": 1, "message": answer})
-        add("turn/end", answered, {"turn": number, "reason": {"kind": "completed"}})
+        add("assistant/message", reply_time, {"turn": number, "step": 1, "message": answer})
+        add("turn/end", reply_time, {"turn": number, "reason": {"kind": "completed"}})
     return rows
 
 
@@ -89,22 +93,22 @@ def claude_rows(
             }
         )
 
-    for _, prompt, reply, asked, answered in _timed(turns, start):
-        add("user", asked, prompt)
+    for _, prompt, reply, prompt_time, reply_time in _timed(turns, start):
+        add("user", prompt_time, prompt)
         if tool_output:
-            add("user", asked, [{"type": "tool_result", "content": tool_output}])
-        add("assistant", answered, _blocks(reply))
+            add("user", prompt_time, [{"type": "tool_result", "content": tool_output}])
+        add("assistant", reply_time, _blocks(reply))
     return rows
 
 
 def claude_queued(prompt, **attachment):
-    """What the person typed in the middle of a turn, as a row without a uuid."""
+    """Return a row, without a uuid, for a prompt typed in the middle of a turn."""
     fields = {"type": "queued_command", "prompt": prompt, "commandMode": "prompt"}
     return {"type": "attachment", "attachment": fields | attachment}
 
 
 class Transcript:
-    """A Claude Code transcript, row by row. Each is a child of the last, a second later."""
+    """Builds a Claude Code transcript. Each row is a child of the last, a second later."""
 
     def __init__(self, cwd="/srv/demo", session="s1", start=START, **common):
         self.rows, self.parent, self.time = [], None, start
@@ -130,7 +134,7 @@ class Transcript:
         return self.reply(reply)
 
     def use(self, tool, **given):
-        """Returns the call's id."""
+        """Add a tool call, and return its id."""
         call = f"call{len(self.rows)}"
         self.reply([{"type": "tool_use", "id": call, "name": tool, "input": given}])
         return call
@@ -155,7 +159,7 @@ class Transcript:
         self.rows.append(row | ({"content": content} if content else {}))
 
     def hand_over(self, plan, feedback=""):
-        """As a session begins when the person approves a plan and clears the context."""
+        """Add the first prompt of a session that implements a plan in a cleared context."""
         text = (
             f"Implement the following plan:\n\n{plan}\n\nIf you need specific details from before "
         )
@@ -165,7 +169,7 @@ class Transcript:
         return text
 
     def write(self, home):
-        """Where a harvest finds it."""
+        """Write the transcript where a harvest finds it."""
         name = f"{self.common['sessionId']}.jsonl"
         return write_rows(home / ".claude" / "projects" / "p" / name, self.rows)
 
@@ -181,7 +185,10 @@ def codex_rows(
     form="new",
     turn_ids=True,
 ):
-    """`form` is "old", "new" or "both". The earliest rollouts have no `turn_ids`."""
+    """Return a Codex rollout's rows.
+
+    `form` is "old", "new" or "both". The earliest rollouts have no `turn_ids`.
+    """
     rows = []
 
     def add(kind, time, payload):
@@ -200,22 +207,26 @@ def codex_rows(
     spawned = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
     source = spawned if subagent else "cli"
     add("session_meta", start, {"id": session, "cwd": str(cwd), "source": source})
-    for number, prompt, reply, asked, answered in _timed(turns, start):
-        clock = f"{_ms(asked):012x}"
+    for number, prompt, reply, prompt_time, reply_time in _timed(turns, start):
+        clock = f"{_ms(prompt_time):012x}"
         turn = f"{clock[:8]}-{clock[8:]}-7{_id(session, number)[15:]}" if turn_ids else str(number)
         if turn_ids:
-            add("event_msg", asked, {"type": "task_started", "turn_id": turn})
-        say("user", asked, turn, prompt)
+            add("event_msg", prompt_time, {"type": "task_started", "turn_id": turn})
+        say("user", prompt_time, turn, prompt)
         if tool_output:
-            add("response_item", asked, {"type": "function_call_output", "output": tool_output})
-        say("assistant", answered, turn, reply)
+            add(
+                "response_item",
+                prompt_time,
+                {"type": "function_call_output", "output": tool_output},
+            )
+        say("assistant", reply_time, turn, reply)
         if turn_ids:
-            add("event_msg", answered, {"type": "task_complete", "turn_id": turn})
+            add("event_msg", reply_time, {"type": "task_complete", "turn_id": turn})
     return rows
 
 
 def codex_fork(parent_rows, turns, *, session="fork", start=START + timedelta(days=1), **options):
-    """Its own header, the parent's rows stamped with the time of the fork, and its own turns."""
+    """Return a fork's rows: its header, the parent's rows at the fork's time, its own turns."""
     meta, *own = codex_rows(turns, session=session, start=start, **options)
     meta["payload"]["forked_from_id"] = parent_rows[0]["payload"]["id"]
     return [meta, *(row | {"timestamp": _iso(start)} for row in parent_rows), *own]
@@ -248,10 +259,10 @@ def outline(items):
 
 
 def _timed(turns, start):
-    """A turn a minute, answered after a second."""
+    """Yield the turns with their times: one a minute, each answered after a second."""
     for number, (prompt, reply) in enumerate(turns, 1):
-        asked = start + timedelta(minutes=number - 1)
-        yield number, prompt, reply, asked, asked + timedelta(seconds=1)
+        prompt_time = start + timedelta(minutes=number - 1)
+        yield number, prompt, reply, prompt_time, prompt_time + timedelta(seconds=1)
 
 
 def _id(*parts):

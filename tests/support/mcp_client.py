@@ -23,6 +23,8 @@ def connect(cwd, *arguments, env=None, **options):
 
 
 class Wire:
+    """A raw JSON-RPC connection to the server's process."""
+
     def __init__(self, process):
         self.process = process
 

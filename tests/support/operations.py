@@ -1,6 +1,7 @@
-"""The operations that the proofs interrupt, and what must hold after each interruption.
+"""The operations that the robustness tests interrupt, and the invariants that they check after.
 
-In each round `prepare` runs whole, `run` may be cut short, and `check` says how far it had come.
+In each round `prepare` runs to its end, `run` may be interrupted, and `check` returns how far it
+got.
 """
 
 import json
@@ -21,6 +22,8 @@ from afterword.store.snapshots import Snapshots
 
 
 class Operation:
+    """An interruptible operation on a library of its own."""
+
     def __init__(self, root):
         self.root, self.round = root, 0
         self.home = root / "ours" / "home"
@@ -35,13 +38,15 @@ class Operation:
         library.remember("Staging uses port 8443")
 
     def prepare(self, library):
-        """Most need nothing."""
+        """Set up one round. Most operations need nothing."""
 
     def names(self, count, prefix="Entry"):
         return [f"{prefix} r{self.round}n{n} of the ledger" for n in range(count)]
 
 
 class Write(Operation):
+    """Stores memories and updates one."""
+
     def prepare(self, library):
         self.changed = library.remember(f"Counter r{self.round} is at 0").id
 
@@ -51,30 +56,34 @@ class Write(Operation):
             library.update(self.changed, text=f"Counter r{self.round} is at {number}")
             tell(number)
 
-    def check(self, library, told):
-        ids = [x for x in told if isinstance(x, str)]
+    def check(self, library, reported):
+        ids = [x for x in reported if isinstance(x, str)]
         assert [library.show(x).record.text for x in ids] == self.names(len(ids))
         counted = int(library.show(self.changed).record.text.split()[-1])
-        assert counted - (len(told) - len(ids)) in (0, 1)
+        assert counted - (len(reported) - len(ids)) in (0, 1)
         return f"after {len(ids)}"
 
 
 class FirstWrite(Operation):
+    """The write that creates the key, the library and the device file."""
+
     def prepare(self, library):
         self.home = self.root / f"home-{self.round}"
 
     def run(self, library, tell):
         tell(library.remember("Staging uses port 8443").id)
 
-    def check(self, library, told):
-        places = library.workspace.runtime.locations
-        made = sum(x.exists() for x in (places.key, places.library, places.device))
-        assert set(told) <= {x.id for x in library.memories()}
+    def check(self, library, reported):
+        locations = library.workspace.runtime.locations
+        made = sum(x.exists() for x in (locations.key, locations.library, locations.device))
+        assert set(reported) <= {x.id for x in library.memories()}
         library.remember("Fonts load from the CDN")
         return f"{made} of 3 files"
 
 
 class Import(Operation):
+    """Imports memories and messages in several batches."""
+
     ROWS = 20
 
     def prepare(self, library):
@@ -89,19 +98,21 @@ class Import(Operation):
         with mock.patch.object(runner, "_BATCH_RECORDS", 10):
             tell(library.import_file(self.file).imported)
 
-    def check(self, library, told):
+    def check(self, library, reported):
         def copies():
             found = Counter(texts(library.memories()) + history(library))
             return [found[x] for x in self.notes + self.said]
 
         had, whole = sum(copies()), 2 * self.ROWS
-        assert not told or told == [had] == [whole]
+        assert not reported or reported == [had] == [whole]
         assert library.import_file(self.file).imported == whole - had
         assert set(copies()) == {1}
         return {0: "none", whole: "all"}.get(had, "part")
 
 
 class Merge(Operation):
+    """Merges memories that have children."""
+
     def prepare(self, library):
         self.parts = [library.remember(x).id for x in self.names(4)]
         self.children = [
@@ -112,17 +123,17 @@ class Merge(Operation):
     def run(self, library, tell):
         tell(library.tidy.merge(self.parts, f"All of r{self.round}").id)
 
-    def check(self, library, told):
+    def check(self, library, reported):
         live = {x.id: x for x in library.memories()}
         merged = {x.id for x in live.values() if x.text == f"All of r{self.round}"}
-        assert set(told) <= merged
+        assert set(reported) <= merged
         assert {live[x].parent for x in self.children} == (merged or set(self.parts))
         assert live.keys() & set(self.parts) - merged == (set() if merged else set(self.parts))
         return "merged" if merged else "not merged"
 
 
 class Migration(Operation):
-    """There is one schema so far, so each round adds one. The caller restores `MIGRATIONS`."""
+    """Runs a made-up migration, one more each round. The caller restores `MIGRATIONS`."""
 
     # More than the page cache holds, so that uncommitted pages reach the disk.
     SCRIPT = """
@@ -147,10 +158,10 @@ class Migration(Operation):
             pass
         tell(len(library.memories()))
 
-    def check(self, library, told):
+    def check(self, library, reported):
         schema.MIGRATIONS = self.later
         is_done = sql(library, "PRAGMA user_version") == [(len(self.later),)]
-        assert is_done or not told
+        assert is_done or not reported
         assert library.memories()
         assert sql(library, "SELECT half FROM steps") == [("first",), ("second",)] * self.round
         assert sql(library, "SELECT * FROM bodies")[: len(self.before)] == self.before
@@ -159,6 +170,8 @@ class Migration(Operation):
 
 
 class Rotation(Operation):
+    """Rotates the key of a library that has a vault entry and a snapshot."""
+
     def set_up(self, library):
         import_rows(library, *({"text": x} for x in self.names(100)))
         library.vault.set("deploy", "made-up-value-91")
@@ -171,21 +184,23 @@ class Rotation(Operation):
     def run(self, library, tell):
         tell(library.key_manager.rotate(tell))
 
-    def check(self, library, told):
-        places, code = library.workspace.runtime.locations, code_of(library)
+    def check(self, library, reported):
+        locations, code = library.workspace.runtime.locations, code_of(library)
         # The person has seen whichever code opens it: once as it is shown, again as it returns.
-        assert code in [[self.old], [self.old, *told], told][len(told)]
-        stored = recovery.read_keys(places.key)
+        assert code in [[self.old], [self.old, *reported], reported][len(reported)]
+        stored = recovery.read_keys(locations.key)
         assert library.vault.get("deploy") == "made-up-value-91"
         assert faults(library) == []
         library.key_manager.rotate(lambda _: None)
         assert_snapshots_open(library)
-        for path in (places.library, *places.snapshots.iterdir()):
+        for path in (locations.library, *locations.snapshots.iterdir()):
             assert not any(snapshots.can_open(path, key) for key in stored), path
         return f"{'old' if code == self.old else 'new'} code, {len(stored)} stored"
 
 
 class Sync(Operation):
+    """Pushes to and pulls from a folder remote."""
+
     def set_up(self, library):
         library.sync.init(str(self.root / "remote"), history=True)
         with device(self.root, "theirs") as other:
@@ -205,13 +220,13 @@ class Sync(Operation):
     def run(self, library, tell):
         tell(library.sync.run().sent)
 
-    def check(self, library, told):
+    def check(self, library, reported):
         ours, theirs = set(self.names(5, "Ours")), set(self.names(5, "Theirs"))
         with self.other() as other:
             other.sync.run()
             is_taken = theirs <= set(texts(library.memories()))
             is_sent = ours <= set(texts(other.memories()))
-            assert (is_taken and is_sent) or not told
+            assert (is_taken and is_sent) or not reported
             sync_until_quiet(library, other)
             assert state_of(library) == state_of(other)
             assert ours | theirs <= set(texts(library.memories()))

@@ -17,11 +17,13 @@ _READY = "ready to accept connections"
 
 
 class Postgres:
+    """A running server."""
+
     def __init__(self, socket_folder: Path) -> None:
         self._folder = socket_folder
 
     def new_schema(self) -> str:
-        """A URL at which there are no tables. A schema is much quicker to make than a database."""
+        """Create an empty schema, which is much quicker than a database, and return its URL."""
         name = f"relay_{os.urandom(6).hex()}"
         url = f"postgresql://relay@/postgres?host={self._folder}&port=5432"
         with psycopg.connect(url, autocommit=True) as connection:
@@ -30,7 +32,7 @@ class Postgres:
 
 
 def find_programs() -> Path | None:
-    """The folder of the server's programs. Debian keeps them off PATH."""
+    """Return the folder of the server's programs. Debian keeps them off PATH."""
     if os.name != "posix":
         return None
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))

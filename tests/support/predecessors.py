@@ -21,7 +21,7 @@ def snapshot(folder):
 
 
 def everything(library):
-    """The live and retired memories in view, and the pending ones, by text."""
+    """Return the visible live, retired and pending memories, by text."""
     with library.workspace.read() as txn:
         return {x.text: x for x in txn.tables.memories.exportable(txn.whole_project)}
 
@@ -100,14 +100,14 @@ def missher_database(folder, rows, *, version=2):
         for table, names in columns.items():
             database.execute(f"CREATE TABLE {table} ({', '.join(sorted(names))})")
         for table, row in rows:
-            marks = ", ".join("?" * len(row))
-            insert = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})"
+            placeholders = ", ".join("?" * len(row))
+            insert = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({placeholders})"
             database.execute(insert, list(row.values()))
     return folder / "state.db"
 
 
 def agentmem_chain(root, texts, *, scope=("global", "*"), kind="directive"):
-    """The files of one memory's revisions. None among the texts is a revocation."""
+    """Write the files of one memory's revisions. A text of None is a revocation."""
     root.mkdir(parents=True, exist_ok=True)
     marker = 'schema_version: "portable-memory-repository/v1alpha1"\n'
     (root / "portable-memory-repository.yaml").write_text(marker, encoding="utf-8")

@@ -50,7 +50,7 @@ class Relay:
         return Accounts(self.engine, Policy()).invite()
 
     def issue_token(self, account="ada", device="laptop"):
-        """Logs a device in, to an account that is made if need be."""
+        """Log a device in, creating its account if needed."""
         accounts = Accounts(self.engine, Policy(open_registration=True))
         if account not in {row.name for row in self.rows(tables.accounts)}:
             return accounts.register(account, PASSWORD, device, "", "set-up")

@@ -1,4 +1,4 @@
-"""A month in the life of a made-up project, with something for every view of the page."""
+"""A month of data for a made-up project, with something for every view of the page."""
 
 import json
 import random
@@ -33,19 +33,19 @@ TODAY = [
 
 
 def build(library, home):
-    """Returns the id of a memory with a past."""
-    project, chance = library.workspace.cwd, random.Random(8)
+    """Fill the library, and return the id of a memory that has several revisions."""
+    project, rng = library.workspace.cwd, random.Random(8)
     memories, queries = (
         [json.loads(x) for x in (CORPUS / name).read_text(encoding="utf-8").splitlines()]
         for name in ("memories.jsonl", "queries.jsonl")
     )
     for row in memories:
-        row["created"] = (now() - timedelta(days=chance.uniform(8, 120))).isoformat()
+        row["created"] = (now() - timedelta(days=rng.uniform(8, 120))).isoformat()
         if topic := PARENTS.get(row.get("kind")):
             row["parent"] = f"topic:{topic}"
-    import_rows(library, *memories, *_past_sessions(queries, chance))
+    import_rows(library, *memories, *_past_sessions(queries, rng))
     manage.rename(library.workspace, "harbour-infra")
-    _past_use(library, queries, chance)
+    _past_use(library, queries, rng)
 
     (project / "deploy").mkdir()
     (project / "deploy" / "old.sh").write_text("rsync -a build/ web1:/srv\n", encoding="utf-8")
@@ -72,28 +72,28 @@ def build(library, home):
     return port
 
 
-def _past_sessions(queries, chance):
+def _past_sessions(queries, rng):
     for number, query in enumerate(queries[:36]):
-        start = now() - timedelta(days=1 + number // 3, hours=chance.uniform(0, 12))
-        for turn in range(chance.randint(1, 9)):
-            said = query if not turn else chance.choice(queries)
+        start = now() - timedelta(days=1 + number // 3, hours=rng.uniform(0, 12))
+        for turn in range(rng.randint(1, 9)):
+            message = query if not turn else rng.choice(queries)
             time = start + timedelta(minutes=17 * turn)
             common = {"session": f"past-{number}", "host": ("dsh", "codex")[number % 2]}
-            yield common | {"role": "user", "text": said["query"], "time": time.isoformat()}
+            yield common | {"role": "user", "text": message["query"], "time": time.isoformat()}
             later = (time + timedelta(minutes=2)).isoformat()
             yield common | {"role": "assistant", "text": "Done; the checks pass.", "time": later}
 
 
-def _past_use(library, queries, chance):
+def _past_use(library, queries, rng):
     ids = {memory.ref: memory.id for memory in library.memories()}
     with library.workspace.write() as txn:
         for day in range(1, 30):
-            for turn in range(chance.randint(0, 4) if day % 7 < 2 else chance.randint(12, 40)):
+            for turn in range(rng.randint(0, 4) if day % 7 < 2 else rng.randint(12, 40)):
                 time = (now() - timedelta(days=day, minutes=turn)).timestamp()
-                lanes = tuple(chance.sample(["keyword", "meaning", "trigger"], 2))
-                found = [ids[ref] for ref in chance.choice(queries)["relevant"]]
+                lanes = tuple(rng.sample(["keyword", "meaning", "trigger"], 2))
+                found = [ids[ref] for ref in rng.choice(queries)["relevant"]]
                 stages = {"prompt": "retrieved", "delivery": "injected", "reply": "claimed"}
-                for kind, stage in list(stages.items())[: chance.choice((2, 3, 3))]:
+                for kind, stage in list(stages.items())[: rng.choice((2, 3, 3))]:
                     touches = [RecordTouch(record, stage, lanes) for record in found]
                     tokens = 60 * len(found) * (kind == "delivery")
                     use = UsageEvent(

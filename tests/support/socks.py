@@ -1,4 +1,4 @@
-"""A SOCKS 5 proxy on loopback. It notes each destination, and leads only to one local port."""
+"""A SOCKS 5 proxy on loopback. It records each destination, and connects only to one local port."""
 
 import select
 import socket
@@ -9,7 +9,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 
 class Socks(ThreadingTCPServer):
-    """Without a `port`, it hangs up on every connection."""
+    """The proxy server. Without a `port`, it closes every connection."""
 
     daemon_threads = True
 
@@ -23,7 +23,7 @@ class Socks(ThreadingTCPServer):
         super().__exit__(*exception)
 
     def variables(self, scheme):
-        """In both cases, to replace any that the machine has."""
+        """Return the proxy variables, in upper and lower case to override the machine's."""
         url = f"{scheme}://127.0.0.1:{self.server_address[1]}"
         names = {"all_proxy": url, "http_proxy": "", "https_proxy": "", "no_proxy": ""}
         return names | {name.upper(): value for name, value in names.items()}

@@ -26,6 +26,8 @@ def marks_in(text):
 
 
 class TwoProjects:
+    """One library with the projects `ash` and `elm`, which have parallel records."""
+
     def __init__(self, folder):
         self.root = afterword.open(folder, home=folder / "home")
         self.turns = Turns(self.root.workspace.runtime, "dsh", interactive=True)
@@ -62,7 +64,7 @@ class TwoProjects:
         return self._step(session, HumanMessage(f"message-{next(_numbers)}", text))
 
     def lanes(self, name):
-        """What each lane gives an agent of a new session: hits, or the text for the model."""
+        """Return what each way of reading gives a new session's agent: hits, or text."""
         agent = as_agent(self.people[name], session="reader")
 
         def fresh():
