@@ -46,6 +46,7 @@ class HookedHost:
         with (
             mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
             closing(Runtime(Locations.find(), mode="hook")) as runtime,
+            runtime.request(),
         ):
             HANDLERS[name](runtime, dialect, event, lambda x: outputs.append(x) or True)
         return outputs[0] if outputs else {}

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from afterword.errors import LibraryError
 from afterword.memory import privacy
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 from afterword.text.prompt_directives import private_parts
 
 

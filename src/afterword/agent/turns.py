@@ -22,7 +22,8 @@ from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
 from afterword.recall.render import hit_line
 from afterword.recall.token_budget import NO_LIMIT, Budget, Limit
 from afterword.records import Author, Caller, Context, Hit
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.prompt_directives import is_private, parse_prompt, storable_text
 

@@ -13,7 +13,8 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
 from afterword.recall.render import TITLE_ONLY
 from afterword.records import Author, Caller, Context, Hit, State
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
 from afterword.store.usage import RecordTouch, UsageEvent, UsageKind
 from afterword.text.display import estimate_tokens, replace_invalid_characters

@@ -17,7 +17,7 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 from afterword.memory.permissions import require_person
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 _GENERAL_ACTION = "do this"
 

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -32,6 +32,7 @@ from afterword.recall.sources.tencentdb import (
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import RecallTrigger, recall_at
 from afterword.records import Context, Detail, Hit, Hits, Memory, Passage, Record, Scope, now
+from afterword.runtime.request import one_request
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.date_ranges import parse_date_range
@@ -84,6 +85,12 @@ class Reader(Facade):
         launcher.start_if_due(self._runtime)
 
     @open_to_agents
+    def request(self) -> AbstractContextManager[None]:
+        """In this block, all calls share one snapshot of the settings and the project location."""
+        return self._runtime.request()
+
+    @open_to_agents
+    @one_request
     def recall(
         self,
         query: str = "",
@@ -127,6 +134,7 @@ class Reader(Facade):
         return hits
 
     @open_to_agents
+    @one_request
     def context(
         self, prompt: str, *, shown: Mapping[str, str] | None = None, budget: Budget | None = None
     ) -> Context:
@@ -154,6 +162,7 @@ class Reader(Facade):
         return replace(context, faults=(*failures, *context.faults))
 
     @open_to_agents
+    @one_request
     def context_at(
         self,
         trigger: RecallTrigger,
@@ -171,6 +180,7 @@ class Reader(Facade):
             return recall_at(trigger, replace(self._request(txn, shown, budget), paths=paths))
 
     @open_to_agents
+    @one_request
     def brief(self, *, shown: Iterable[str] = ()) -> Context:
         """Return the brief: where the project was left, and the person's standing instructions.
 
@@ -188,6 +198,7 @@ class Reader(Facade):
             return recall_at("brief", replace(self._request(txn, known, None), settings=settings))
 
     @open_to_agents
+    @one_request
     def graph(self, entity: str | None = None, depth: int = 1) -> Neighbourhood:
         """Return the neighbourhood of `entity`, or by default the most mentioned entities."""
         if not 1 <= depth <= MAX_GRAPH_DEPTH:
@@ -198,6 +209,7 @@ class Reader(Facade):
             return walker.around(entity, depth) if entity else walker.overview()
 
     @open_to_agents
+    @one_request
     def show(self, id: str) -> Detail:
         """Return a record with its related records. A changed wiki page is re-read first."""
         with self.workspace.read() as txn:
@@ -223,6 +235,7 @@ class Reader(Facade):
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
     @open_to_agents
+    @one_request
     def tree(self, root: str | None = None) -> list[TreeRow]:
         """Return the live memories in outline order, or the subtree of a memory or topic."""
         top = (find_topic(root) or self.show(root).record).id if root else None

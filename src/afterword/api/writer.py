@@ -19,6 +19,7 @@ from afterword.records import (
     Placement,
     State,
 )
+from afterword.runtime.request import one_request
 from afterword.store.revision_log import RevisionLogEntry
 from afterword.text.display import estimate_tokens
 
@@ -51,11 +52,13 @@ class Writer(Reader):
             self._workspace = before
 
     @open_to_agents
+    @one_request
     def remember(self, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory. Raises InvalidInput, or SecretRefused if it contains a secret."""
         return self._remember({"text": text or "", **fields}, hold=False)
 
     @open_to_agents
+    @one_request
     def remember_from(self, message: str, text: str, **fields: Unpack[Fields]) -> Outcome:
         """Store a memory that has the message with this id as its evidence."""
         source = self.live_message(message)
@@ -82,6 +85,7 @@ class Writer(Reader):
             return review.suggest(txn, values, skill=skill)
 
     @open_to_agents
+    @one_request
     def hold(self, text: str) -> Outcome:
         """Store the person's text as held, until an assistant places it or the turn ends."""
         return self._remember({"text": text}, hold=True)
@@ -107,6 +111,7 @@ class Writer(Reader):
         return outcome
 
     @open_to_agents
+    @one_request
     def release_holds(self) -> None:
         """Make this session's held memories live, unchanged."""
         with self.workspace.read_unchecked() as read_txn:
@@ -116,6 +121,7 @@ class Writer(Reader):
             holds.release(write_txn)
 
     @open_to_agents
+    @one_request
     def update(
         self,
         id: str,

@@ -59,7 +59,8 @@ def recall(
     as_of: str | None = None,
 ) -> None:
     """Search and print the hits. For an agent, also cap the output and record the usage."""
-    with Reader(open_workspace("cli")) as reader:
+    reader = Reader(open_workspace("cli"))
+    with reader.request(), reader:
         hits = reader.recall(
             text_or_stdin(query), limit, scope=scope, date=date, deep=deep, as_of=as_of
         )
@@ -86,7 +87,8 @@ def recall(
 
 def context(prompt: str, as_json: bool) -> None:
     """Print what automatic recall would inject for `prompt`."""
-    with Reader(open_workspace("cli")) as reader:
+    reader = Reader(open_workspace("cli"))
+    with reader.request(), reader:
         result = reader.context(text_or_stdin(prompt))
         embedder = reader.workspace.runtime.embedder()
     if embedder and embedder.last_error:

@@ -83,7 +83,8 @@ def remember(
     as_json: AsJson = False,
 ) -> None:
     """Store a fact."""
-    with open_library() as library:
+    library = open_library()
+    with library.request(), library:
         outcome = library.remember(
             text_or_stdin(text),
             title=title,

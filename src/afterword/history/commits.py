@@ -51,14 +51,19 @@ def index_commits(runtime: Runtime, folder: Path) -> None:
         ),
     }
     unread = [each for each in hashes if each not in seen]
-    for start in range(0, len(unread), _BATCH_SIZE):
-        if (commits := repository.read_commits(root, unread[start : start + _BATCH_SIZE])) is None:
-            return
-        _store(workspace, location, list(excerpts_of(commits, blocklist)))
-    orphaned = _find_orphaned(root, stored, set(hashes))
-    with workspace.write() as write_txn:
-        if (home := write_txn.tables.resolver.own_project(location)) and write_txn.view.project:
-            write_txn.tables.excerpts.finish_commits(home, write_txn.view.project, tip, orphaned)
+    with runtime.outside_request():
+        for start in range(0, len(unread), _BATCH_SIZE):
+            if (
+                commits := repository.read_commits(root, unread[start : start + _BATCH_SIZE])
+            ) is None:
+                return
+            _store(workspace, location, list(excerpts_of(commits, blocklist)))
+        orphaned = _find_orphaned(root, stored, set(hashes))
+        with workspace.write() as write_txn:
+            if (home := write_txn.tables.resolver.own_project(location)) and write_txn.view.project:
+                write_txn.tables.excerpts.finish_commits(
+                    home, write_txn.view.project, tip, orphaned
+                )
 
 
 def gives_reason(message: str) -> bool:

@@ -185,21 +185,22 @@ def read_logs(
     With `only`, sessions of any other project are skipped. `should_skip` is called with a log's
     header and modification time, and a log for which it is true stays unread.
     """
-    run = _Run(runtime, only, listener)
-    changed = list(run.changed_files(files))
-    total, done = sum(size for _, size, _ in changed), 0
-    for file, size, fingerprint in changed:
-        if should_skip and _header_matches(file.path, should_skip):
-            continue
-        if deadline is not None and time.monotonic() > deadline:
-            run.report.remaining += 1
-            continue
-        report_progress = partial(_advance, progress, done, total)
-        run.read(file, size, fingerprint, report_progress)
-        report_progress(size)
-        done += size
-    run.flush_results()
-    run.copy_subagent_logs()
+    with runtime.outside_request():
+        run = _Run(runtime, only, listener)
+        changed = list(run.changed_files(files))
+        total, done = sum(size for _, size, _ in changed), 0
+        for file, size, fingerprint in changed:
+            if should_skip and _header_matches(file.path, should_skip):
+                continue
+            if deadline is not None and time.monotonic() > deadline:
+                run.report.remaining += 1
+                continue
+            report_progress = partial(_advance, progress, done, total)
+            run.read(file, size, fingerprint, report_progress)
+            report_progress(size)
+            done += size
+        run.flush_results()
+        run.copy_subagent_logs()
     return run.report
 
 

@@ -20,7 +20,6 @@ from afterword.records import Author, Caller, Message
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.settings import CAPTURES_ACTIONS, Settings
-from afterword.store.projects.detection import locate_project
 
 MAX_OPEN_SESSIONS = 500
 _MAX_BUFFERED_BYTES = 16 * 1024 * 1024
@@ -96,7 +95,7 @@ class LiveCapture:
             if state.capture in CAPTURES_ACTIONS or not isinstance(item, logs.Call):
                 state.turn.add(item)
         else:
-            branch, is_scripted = _branch(cwd), state.header.is_scripted
+            branch, is_scripted = _branch(self.runtime, cwd), state.header.is_scripted
             state.turn.add(replace(item, cwd=str(cwd), branch=branch, is_scripted=is_scripted))
             if state.capture == "off" or self.setting(state.header, cwd) == "off":
                 state.turn.is_excluded = True
@@ -158,9 +157,9 @@ class LiveCapture:
         return Workspace(self.runtime, cwd, Caller(Author.AGENT, header.host, header.session))
 
 
-def _branch(cwd: Path) -> str | None:
+def _branch(runtime: Runtime, cwd: Path) -> str | None:
     try:
-        root = locate_project(cwd).root
+        root = runtime.locate(cwd).root
     except InvalidInput:
         return None
     return current_branch(root) if root else None

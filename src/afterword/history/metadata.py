@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from afterword.git.worktree import Worktree
 from afterword.history.logs import Call, LoggedMessage, SessionHeader
 from afterword.records import Action, MessageMetadata
 from afterword.store.history.metadata import MAX_ACTIONS, truncate_command, truncate_error
-from afterword.store.projects.detection import locate_project
+from afterword.store.projects.detection import ProjectLocation
 from afterword.text.display import replace_invalid_characters
 from afterword.text.error_lines import error_lines
 from afterword.text.private_words import without_private_words
@@ -25,9 +25,15 @@ _ABSOLUTE = r"/|[A-Za-z]:/"
 class MetadataBuilder:
     """Builds the metadata and redacts the text of one session's messages, with caching."""
 
-    def __init__(self, header: SessionHeader, blocklist: ValueMatcher) -> None:
+    def __init__(
+        self,
+        header: SessionHeader,
+        blocklist: ValueMatcher,
+        locate: Callable[[Path], ProjectLocation],
+    ) -> None:
         self._session_cwd = header.cwd or ""
         self._blocklist = blocklist
+        self._locate = locate
         self._roots: dict[str, str] = {}
         self._paths: dict[tuple[str, str], str | None] = {}
         self._names: dict[str, str] = {}
@@ -93,9 +99,9 @@ class MetadataBuilder:
             self._roots[cwd] = self._session_cwd
             with suppress(InvalidInput):
                 if Path(self._session_cwd).is_absolute():
-                    initial = locate_project(Path(self._session_cwd))
+                    initial = self._locate(Path(self._session_cwd))
                     current = (
-                        locate_project(Path(self._session_cwd, cwd))
+                        self._locate(Path(self._session_cwd, cwd))
                         if cwd != self._session_cwd
                         else initial
                     )

@@ -155,7 +155,8 @@ class Recorder:
         Raises Refused if memory is not on in the project.
         """
         with self.workspace.read_unchecked() as read_txn:
-            builder = MetadataBuilder(self.header, read_txn.tables.blocklist.current())
+            blocked = read_txn.tables.blocklist.current()
+            builder = MetadataBuilder(self.header, blocked, self.runtime.locate)
             matcher = MessageMatcher(read_txn.tables, self.header, read_txn.view.project, builder)
             is_partial = any(gap.reason in FATAL_GAP_REASONS for gap in gaps)
             filtered = self._filter_turns(read_txn, matcher, turns, is_partial)

@@ -58,10 +58,11 @@ def set_value(workspace: Workspace, name: str, raw: object | None, *, for_projec
     if for_project:
         _change_for_project(workspace, name, value)
     else:
-        # Record any manual edit first, since this write overwrites its value or its mtime.
-        _record_settings(workspace, name)
-        _change_file(workspace, name, value)
-        _record_settings(workspace, name)
+        with workspace.runtime.outside_request():
+            # Record any manual edit first, since this write overwrites its value or its mtime.
+            _record_settings(workspace, name)
+            _change_file(workspace, name, value)
+            _record_settings(workspace, name)
     return name
 
 

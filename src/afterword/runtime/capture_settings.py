@@ -4,7 +4,7 @@ A later harvest needs this, since session logs do not show when either was off.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from afterword.errors import LibraryLocked
@@ -27,32 +27,48 @@ class CaptureSettingsRecorder:
         """Whether these are the capture settings that this process last recorded."""
         return _capture_settings(layers.file) == self._recorded
 
-    def record(self, layers: SettingsLayers, *, create: bool) -> None:
-        """Record the file's capture settings, after any changes that were deferred."""
-        current = _capture_settings(layers.file)
-        deferred_path = self._locations.deferred_settings
+    def record(
+        self, layers: SettingsLayers, reload: Callable[[], SettingsLayers], *, create: bool
+    ) -> None:
+        """Record the file's capture settings, after any changes that were deferred.
+
+        `layers` only decide whether there is anything to record. The values come from `reload`,
+        since a request's snapshot could undo a change that another process has recorded since.
+        """
         try:
-            with self._database.read() as tables:
-                recorded = _capture_settings(tables.project_settings.of(GLOBAL))
-                is_migrated = tables.project_settings.former_default() == "unchecked"
-        except LibraryLocked:
-            self._defer(current)
-            return
-        if (changes := deferred_settings.read(deferred_path)) or current != recorded or is_migrated:
-            if not (create or self._database.exists()):
-                self._defer(current)
+            if self._is_in_library(layers):
+                self._recorded = _capture_settings(layers.file)
                 return
-            changes += [(name, value, self._edit_time(value)) for name, value in current.items()]
-            with self._database.write(create=create) as tables:
-                for name, value, since in changes:
-                    if value != _capture_settings(tables.project_settings.of(GLOBAL))[name]:
-                        tables.project_settings.set(GLOBAL, name, value, since)
-                tables.project_settings.check_former_default(layers)
-            deferred_path.unlink(missing_ok=True)
+        except LibraryLocked:
+            self._defer(reload())
+            return
+        if create or self._database.exists():
+            self._write(reload(), create=create)
+        else:
+            self._defer(reload())
+
+    def _is_in_library(self, layers: SettingsLayers) -> bool:
+        with self._database.read() as tables:
+            recorded = _capture_settings(tables.project_settings.of(GLOBAL))
+            is_migrated = tables.project_settings.former_default() == "unchecked"
+        has_deferred = deferred_settings.read(self._locations.deferred_settings)
+        return _capture_settings(layers.file) == recorded and not (has_deferred or is_migrated)
+
+    def _write(self, layers: SettingsLayers, *, create: bool) -> None:
+        current, deferred_path = _capture_settings(layers.file), self._locations.deferred_settings
+        changes = deferred_settings.read(deferred_path)
+        changes += [(name, value, self._edit_time(value)) for name, value in current.items()]
+        with self._database.write(create=create) as tables:
+            for name, value, since in changes:
+                if value != _capture_settings(tables.project_settings.of(GLOBAL))[name]:
+                    tables.project_settings.set(GLOBAL, name, value, since)
+            tables.project_settings.check_former_default(layers)
+        deferred_path.unlink(missing_ok=True)
         self._recorded = current
 
-    def _defer(self, current: Mapping[str, Value]) -> None:
+    def _defer(self, layers: SettingsLayers) -> None:
         """Queue the capture settings in a file while the library is locked or does not exist."""
+        current = _capture_settings(layers.file)
         seen = {name: (x, self._edit_time(x) or time.time()) for name, x in current.items()}
         with suppress(OSError):
             deferred_settings.add(self._locations, seen)

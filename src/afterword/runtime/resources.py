@@ -1,16 +1,22 @@
 """A process's open resources: the database, the embedder and the settings."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from afterword.errors import LibraryError
 from afterword.locations import Locations
 from afterword.recall.semantic import Embedder
 from afterword.recall.sources.wiki import Wiki
 from afterword.runtime.capture_settings import CaptureSettingsRecorder
+from afterword.runtime.request import RequestSnapshot
 from afterword.settings import SettingsLayers
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
+from afterword.store.projects.detection import ProjectLocation, locate_project
+
+if TYPE_CHECKING:
+    from afterword.embedding.factory import EncoderMode
 
 RuntimeMode = Literal["cli", "engine", "hook"]
 """The kind of process, which decides how long it may wait.
@@ -22,6 +28,11 @@ can only connect to a running engine's model.
 
 NO_MODEL = "none"
 _HOST_LOCK_WAIT_SECONDS = 2.0
+_ENCODER_MODES: "Mapping[RuntimeMode, EncoderMode]" = {
+    "cli": "own",
+    "engine": "share",
+    "hook": "borrow",
+}
 
 
 class Runtime:
@@ -36,15 +47,50 @@ class Runtime:
         self.wiki = Wiki(self.database)
         self._embedder: Embedder | None = None
         self._capture_recorder = CaptureSettingsRecorder(locations, self.database)
+        self._snapshot: RequestSnapshot | None = None
 
     def close(self) -> None:
         self.database.close()
         if self._embedder is not None:
             self._embedder.close()
 
+    @contextmanager
+    def request(self) -> Iterator[None]:
+        """Share one `RequestSnapshot` in this block. A nested request is part of the outer one."""
+        if self._snapshot is not None:
+            yield
+            return
+        self._snapshot = RequestSnapshot()
+        try:
+            yield
+        finally:
+            self._snapshot = None
+
+    @contextmanager
+    def outside_request(self) -> Iterator[None]:
+        """Suspend the current request, for work that runs long or changes the settings file.
+
+        The rest of the request gets a new snapshot.
+        """
+        was_in_request, self._snapshot = self._snapshot is not None, None
+        try:
+            yield
+        finally:
+            self._snapshot = RequestSnapshot() if was_in_request else None
+
     def layers(self) -> SettingsLayers:
-        """Load the settings layers. Not cached, so that a running host sees edits to the file."""
-        return SettingsLayers.load(self.locations.settings, self.host_settings)
+        """Return the settings layers: the request's, or outside a request the current ones."""
+        snapshot = self._snapshot or RequestSnapshot()
+        if snapshot.layers is None:
+            snapshot.layers = SettingsLayers.load(self.locations.settings, self.host_settings)
+        return snapshot.layers
+
+    def locate(self, directory: Path) -> ProjectLocation:
+        """Return a directory's project location, which a request detects only once."""
+        snapshot = self._snapshot or RequestSnapshot()
+        if directory not in snapshot.locations:
+            snapshot.locations[directory] = locate_project(directory)
+        return snapshot.locations[directory]
 
     def is_in_use(self) -> bool:
         """Whether memory is enabled, if only read-only, in at least one project."""
@@ -56,7 +102,7 @@ class Runtime:
 
     def record_capture_settings(self, *, create: bool = False) -> None:
         """Record the settings file's `mode` and `capture` in the library."""
-        self._capture_recorder.record(self.layers(), create=create)
+        self._capture_recorder.record(self.layers(), self._reload_layers, create=create)
 
     def record_capture_edits(self, layers: SettingsLayers) -> None:
         """Record a manual edit of the capture settings at once, before it can be reverted."""
@@ -77,16 +123,16 @@ class Runtime:
             self._embedder.close()
             self._embedder = None
         if self._embedder is None and model is not None and runtime_available():
-            from afterword.embedding.factory import EncoderMode, open_encoder
+            from afterword.embedding.factory import open_encoder
 
-            uses: dict[RuntimeMode, EncoderMode] = {
-                "cli": "own",
-                "engine": "share",
-                "hook": "borrow",
-            }
-            use = uses[self.mode]
+            use = _ENCODER_MODES[self.mode]
             sockets, idle = self.locations.sockets, settings.model_idle_seconds
             self._embedder = Embedder(
                 model, open_encoder(model, use, sockets, idle_seconds=idle), use
             )
         return self._embedder
+
+    def _reload_layers(self) -> SettingsLayers:
+        if self._snapshot is not None:
+            self._snapshot.layers = None
+        return self.layers()

@@ -20,9 +20,7 @@ from afterword.settings import Settings, SettingsLayers
 from afterword.store.projects.detection import (
     NO_LOCATION,
     ProjectLocation,
-    locate_project,
     named_location,
-    working_tree,
 )
 from afterword.store.projects.settings import GLOBAL
 from afterword.store.revision_log import ChangeStamp
@@ -83,7 +81,7 @@ class Workspace:
     def write(
         self, *, adds: bool = False, stamp: ChangeStamp | None = None
     ) -> Iterator[WriteTransaction]:
-        """Open a write transaction, under the settings that are current once the lock is taken.
+        """Open a write transaction, under the project's settings as they are once it has the lock.
 
         Only a write that `adds` content creates the library. A person may make other writes in any
         mode.
@@ -140,7 +138,18 @@ class Workspace:
     def locate(self, layers: SettingsLayers) -> ProjectLocation:
         """Return the project location: `at`, else the `project` setting, else the directory."""
         name = layers.resolve().project
-        return self.at or (named_location(name) if name else locate_project(self.start or self.cwd))
+        return self.at or (named_location(name) if name else self._locate_directory())
+
+    def _locate_directory(self) -> ProjectLocation:
+        return self.runtime.locate(self.start or self.cwd)
+
+    def _working_tree(self, location: ProjectLocation) -> Path | None:
+        """Return the location's root, or another worktree of its clone if `cwd` has moved there."""
+        if not self.start or location.clone is None or self.cwd == location.root:
+            return location.root
+        here = self.runtime.locate(self.cwd)
+        is_same_clone = here.identifiers.get("clone") == location.identifiers["clone"]
+        return here.root if is_same_clone else location.root
 
     def _register(self, location: ProjectLocation, *, is_urgent: bool) -> None:
         """Register the checkout if possible. A busy or read-only library must not fail a read."""
@@ -155,8 +164,8 @@ class Workspace:
         session, since = self.caller.session, self.caller.compacted_at
         # A project that the settings name has no folder of its own.
         if location.root is None and not self.at:
-            location = locate_project(self.start or self.cwd)
-        root = working_tree(location, self.cwd) if self.start else location.root
+            location = self._locate_directory()
+        root = self._working_tree(location)
         return Visibility(
             project,
             settings.task,

@@ -118,7 +118,7 @@ class Sync:
         return has_asked
 
     def _run_exchange(self) -> SyncRun:
-        with self._sync_lock():
+        with self._sync_lock(), self._workspace.runtime.outside_request():
             with self._database.read() as tables:
                 binding = SyncState(tables.connection).binding()
             if binding is None:

@@ -25,7 +25,13 @@ class LibraryWorker:
         self._executor = ThreadPoolExecutor(1, "afterword-page")
 
     async def run(self, job: Callable[[], _Result]) -> _Result:
-        return await asyncio.wrap_future(self._executor.submit(job))
+        """Run a job as one request."""
+
+        def in_request() -> _Result:
+            with self._workspace.runtime.request():
+                return job()
+
+        return await asyncio.wrap_future(self._executor.submit(in_request))
 
     def library(self, project: str) -> Library:
         """Return the library for a project id or `HERE`. Call it in a job. Raises NotFound."""

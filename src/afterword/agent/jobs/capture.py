@@ -85,7 +85,9 @@ class CaptureJob:
                 runtime.host_settings = self._engine_runtime.host_settings
                 messages = []
                 try:
-                    if messages := work(capture):
+                    with runtime.request():
+                        messages = work(capture)
+                    if messages:
                         refresh_excerpts(runtime.database, _DERIVE_SECONDS)
                 except Exception as error:  # noqa: BLE001 - the thread's top level
                     # Only the type, since the message could quote the conversation.

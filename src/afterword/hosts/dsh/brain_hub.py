@@ -6,7 +6,7 @@ from typing import Any
 from afterword.agent.turns import RecallOffer
 from afterword.recall.render import hit_line
 from afterword.records import Hit, Trust, local_day, now
-from afterword.runtime import Workspace
+from afterword.runtime.workspace import Workspace
 
 # The Hub shows the kind to the model and ranks by it, so only a confirmed memory is "reviewed".
 _KINDS = {Trust.CONFIRMED: "reviewed-memory", Trust.AGENT: "memory-capsule"}

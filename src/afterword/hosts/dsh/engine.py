@@ -28,7 +28,9 @@ from afterword.hosts.dsh.params import (
     settings_of,
 )
 from afterword.records import Author, Caller, Message, State
-from afterword.runtime import Runtime, Workspace
+from afterword.runtime.request import one_request
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.follow_ups import may_follow_up
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE, is_private
@@ -52,6 +54,7 @@ class Engine:
         self._in_turn: dict[str, Session] = {}
         self._is_scripted = False
 
+    @one_request
     def handle(self, request_id: object, method: str, params: Params) -> Result:
         """Dispatch one request and return its result.
 
@@ -118,6 +121,7 @@ class Engine:
                 raise _protocol_mismatch()
         return {}
 
+    @one_request
     def after_reply(self, method: str) -> None:
         """Do the work that no turn should wait for. Its errors surface in the next request."""
         self._jobs.capture.write_usage(self._turns.usage.take())

@@ -14,6 +14,7 @@ from afterword.hosts.dsh.settings_panel_views import VIEWS
 from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
 from afterword.memory.permissions import require_person
 from afterword.projects import manage
+from afterword.runtime.request import one_request
 from afterword.runtime.resources import Runtime
 from afterword.runtime.shell_caller import shell_caller
 from afterword.runtime.workspace import Workspace
@@ -37,6 +38,7 @@ class SettingsPanel:
         self._export: Generator[bytes, None, None] | None = None
         self._unsent = bytearray()
 
+    @one_request
     def handle(self, request_id: object, method: str, params: Params) -> Result:
         """Dispatch one request.
 

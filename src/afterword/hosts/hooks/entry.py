@@ -73,7 +73,7 @@ class _Hook:
         if name not in HANDLERS or fields.get("agent_id"):
             return
         self._event = name
-        with closing(Runtime(Locations.find(), mode="hook")) as runtime:
+        with closing(Runtime(Locations.find(), mode="hook")) as runtime, runtime.request():
             seconds = runtime.layers().resolve().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
             HANDLERS[name](runtime, dialect, Event.of(name, fields, dialect), self._send)

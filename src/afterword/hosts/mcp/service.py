@@ -20,6 +20,7 @@ from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
 from afterword.locations import HOME_VARIABLE
 from afterword.records import Author, Caller
+from afterword.runtime.request import one_request
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import NO_PROJECT, Workspace
 from afterword.settings import Settings
@@ -69,6 +70,7 @@ class Service:
         self._jobs = JobManager(runtime, UNKNOWN_HOST)
         self._sessions: dict[Path | None, Session] = {}
 
+    @one_request
     def manifest(self) -> Manifest:
         """Build the manifest, which is empty where memory is off in every project."""
         try:
@@ -80,6 +82,7 @@ class Service:
             settings = Settings()
         return Manifest(rules_text(settings, automatic=False), offered_tools(settings))
 
+    @one_request
     def identify_client(self, client: str) -> None:
         """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
@@ -99,6 +102,7 @@ class Service:
         except AfterwordError as error:
             logger.warning("%s", error)
 
+    @one_request
     def call(
         self, name: str, arguments: object, roots: Sequence[str], thread: str | None = None
     ) -> Reply:
@@ -115,6 +119,7 @@ class Service:
             return Reply(reply.answer, reply.project, pending.confirmation)
         return reply
 
+    @one_request
     def run_confirmed(self, confirmation: Confirmation) -> Reply:
         """Run a call that the person has confirmed. Raises AfterwordError.
 
@@ -127,6 +132,7 @@ class Service:
             confirmation.question.token,
         )
 
+    @one_request
     def after_call(self) -> None:
         """Do the work that no call should wait for. Its errors surface in the next call."""
         self._jobs.capture.write_usage(self._turns.usage.take())

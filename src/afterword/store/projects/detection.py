@@ -125,18 +125,6 @@ def was_cloned(clone: Clone) -> bool:
         return False
 
 
-def working_tree(location: ProjectLocation, cwd: Path) -> Path | None:
-    """Return the location's root, or that of another worktree of its clone if `cwd` is in one."""
-    if location.clone is None or cwd == location.root:
-        return location.root
-    here = locate_project(cwd)
-    return (
-        here.root
-        if here.identifiers.get("clone") == location.identifiers["clone"]
-        else location.root
-    )
-
-
 def is_in_worktree(path: Path) -> bool:
     """Whether `path` is inside a Git worktree, as written or with symlinks resolved."""
     folders = {*path.absolute().parents, *path.resolve().parents}
