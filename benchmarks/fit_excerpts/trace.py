@@ -13,7 +13,7 @@ from afterword import records
 from afterword.agent.notices import join_notices
 from afterword.agent.session_state import Session
 from afterword.agent.turns import HumanMessage, Turns
-from afterword.embedding.client import Encoder
+from afterword.embedding.encoder import Encoder
 from afterword.git.worktree import Worktree
 from afterword.history import commits
 from afterword.history.excerpts.job import refresh_excerpts

@@ -12,10 +12,9 @@ from afterword.cli import fast_path
 from afterword.cli.agent_usage import recording_usage
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, record_json, say
-from afterword.recall.graph import describe_edge_origin
 from afterword.recall.render import labelled_text
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
-from afterword.text.display import counted, starts_with_title
+from afterword.text.display import counted, describe_edge_origin, starts_with_title
 
 commands = typer.Typer()
 

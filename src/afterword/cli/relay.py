@@ -68,7 +68,7 @@ def serve(
     """Serve a relay until interrupted."""
     policy = Policy(open_registration, quota_mib * 2**20, requests_per_minute)
     with _database(database) as engine:
-        from afterword.recall.sources.remote_client import is_loopback
+        from afterword.network import is_loopback
         from afterword.relay import server
 
         runner = server.create_server(server.create_app(engine, policy), proxy or [])

@@ -10,7 +10,7 @@ from afterword.embedding.dependencies import runtime_available
 from afterword.embedding.installed import InstalledModel, find_model
 
 if TYPE_CHECKING:
-    from afterword.embedding.client import Encoder
+    from afterword.embedding.encoder import Encoder
     from afterword.embedding.install import install_model
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
     "runtime_available",
 ]
 
-_ON_DEMAND = {"Encoder": "client", "install_model": "install"}
+_ON_DEMAND = {"Encoder": "encoder", "install_model": "install"}
 
 
 def __getattr__(name: str) -> object:

@@ -21,7 +21,7 @@ from afterword.embedding.architecture import (
     read_architecture,
 )
 from afterword.errors import ModelError
-from afterword.proxies import accept_socks_alias
+from afterword.network import accept_socks_alias
 
 # The hub client waits 10 s unless HF_HUB_ETAG_TIMEOUT says otherwise, as for a slow mirror.
 _MAX_METADATA_SECONDS = 300

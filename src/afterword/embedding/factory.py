@@ -36,6 +36,6 @@ def open_encoder(
         from afterword.embedding.shared import SharedEncoder
 
         return SharedEncoder(model, address, idle_seconds=idle_seconds)
-    from afterword.embedding.client import Encoder
+    from afterword.embedding.encoder import Encoder
 
     return Encoder(model, idle_seconds=idle_seconds)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from afterword.embedding.architecture import CONFIG, TOKENIZER, WEIGHTS
-from afterword.embedding.client import LOAD_SECONDS, Encoder
 from afterword.embedding.dependencies import NO_TELEMETRY, require_runtime
+from afterword.embedding.encoder import LOAD_SECONDS, Encoder
 from afterword.embedding.installed import InstalledModel, find_model, model_home, publish
 from afterword.errors import ModelError
 from afterword.files import try_lock

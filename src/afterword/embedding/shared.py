@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from afterword.embedding.client import Encoder
+from afterword.embedding.encoder import Encoder
 from afterword.embedding.installed import InstalledModel
 from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
 from afterword.embedding.socket_path import SocketAddress

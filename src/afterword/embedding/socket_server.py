@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import ExitStack, suppress
 
-from afterword.embedding.client import Encoder
+from afterword.embedding.encoder import Encoder
 from afterword.embedding.protocol import BATCH_SIZE, Frame, FrameKind, read_frame, write_frame
 from afterword.embedding.socket_path import SocketAddress
 from afterword.errors import ModelError

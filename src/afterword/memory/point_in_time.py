@@ -11,8 +11,8 @@ from afterword.recall.near_duplicates import rerank_near_duplicates
 from afterword.recall.query import Query
 from afterword.recall.rank_history import HistorySearch
 from afterword.recall.rank_memories import CorpusSearch
-from afterword.recall.scoring import best_first
-from afterword.recall.search import HISTORY_DISCOUNT, OVERFETCH, apply_discount
+from afterword.recall.scoring import HISTORY_DISCOUNT, apply_discount, best_first
+from afterword.recall.search import OVERFETCH
 from afterword.records import Hit, Memory, State, Trust, now
 from afterword.store.revisions import MemoryVersion
 from afterword.text.date_ranges import parse_date_range

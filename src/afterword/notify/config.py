@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from afterword.errors import InvalidInput
-from afterword.recall.sources.remote_client import is_loopback
+from afterword.network import is_loopback
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 

@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from afterword.network import accept_socks_alias, is_loopback
 from afterword.notify.config import LarkAccount
-from afterword.proxies import accept_socks_alias
-from afterword.recall.sources.remote_client import is_loopback
 
 _TOKEN_PATH = "/open-apis/auth/v3/tenant_access_token/internal"
 _SEND_PATH = "/open-apis/im/v1/messages?receive_id_type=chat_id"

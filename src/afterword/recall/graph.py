@@ -1,30 +1,21 @@
 """The entity graph, with edges from co-occurrence in records and edges that a person curated."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain, combinations, islice
 from typing import Literal
 
-from afterword.recall.query import Query
-from afterword.records import Author, Edge, Record, Scope
+from afterword.records import Edge, Record, Scope
 from afterword.store.graph import Mention
-from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import counted
-from afterword.text.entities import entities, entity_key
-from afterword.text.similarity import term_set
+from afterword.text.entities import entity_key
 
 CO_OCCURS = "with"
-SEED_HITS = 2
-HOP_SCORE = 0.6
 MAX_NEIGHBOURS = 12
 MAX_ENTITIES = 40
-# An entity in more records than this, such as the project's own name, is a hub and is not followed.
-_MAX_MENTIONS = 30
 _MAX_SAMPLED_RECORDS = 2000
-_PUNCTUATION = ".,;:!?()\"'，。？"
 
 _Corpus = Literal["memory", "passage"]
 _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
@@ -53,15 +44,17 @@ class EntityGraph:
     def __init__(self, tables: Tables, view: Visibility) -> None:
         self._tables = tables
         self._graph = tables.graph
-        self._visible: dict[str, Mapping[int, int]] = {
+        self.visible: dict[str, Mapping[int, int]] = {
             "memory": tables.memories.sizes(view),
             "passage": tables.passages.sizes(view),
         }
-        self._curated = [] if view.only is Scope.PERSONAL else tables.graph.edges(view.project)
+        """The documents that may be seen, by corpus."""
+        self.curated = [] if view.only is Scope.PERSONAL else tables.graph.edges(view.project)
+        """The edges that a person drew or imported."""
 
     def overview(self) -> Neighbourhood:
         """Return the most mentioned entities, and every curated edge."""
-        return Neighbourhood(self._entities(self.mentions(None))[:MAX_ENTITIES], (*self._curated,))
+        return Neighbourhood(self._entities(self.mentions(None))[:MAX_ENTITIES], (*self.curated,))
 
     def around(self, name: str, depth: int) -> Neighbourhood:
         """Return the subgraph within `depth` hops of an entity, by breadth-first search."""
@@ -83,12 +76,12 @@ class EntityGraph:
         but the counts are over all records.
         """
         key = entity_key(centre or "")
-        pool = self._postings(key) if centre else {x: set(self._visible[x]) for x in _CORPORA}
+        pool = self._postings(key) if centre else {x: set(self.visible[x]) for x in _CORPORA}
         latest = (
             self._graph.mentions_in(x, sorted(pool[x])[-_MAX_SAMPLED_RECORDS:]) for x in _CORPORA
         )
         named = [entity.name for entity in self._entities(chain(*latest))[:limit]]
-        curated = [x for x in self._curated if not centre or key in endpoint_keys(x)]
+        curated = [x for x in self.curated if not centre or key in endpoint_keys(x)]
         linked = [name for edge in curated for name in (edge.source, edge.target)]
         names = {entity_key(x): x for x in (*linked[: limit // 2], *named)}
         # Put the centre first: another entity in all the same records could outrank it.
@@ -102,7 +95,7 @@ class EntityGraph:
         return Neighbourhood(
             tuple(Entity(names[x], sum(map(len, docs.values()))) for x, docs in postings.items()),
             (
-                *(edge for edge in self._curated if endpoint_keys(edge) <= postings.keys()),
+                *(edge for edge in self.curated if endpoint_keys(edge) <= postings.keys()),
                 *co_occurrences,
             ),
         )
@@ -128,28 +121,15 @@ class EntityGraph:
             if mention.key != key
         )
         return [
-            *(edge for edge in self._curated if key in endpoint_keys(edge)),
+            *(edge for edge in self.curated if key in endpoint_keys(edge)),
             *(Edge(own[0].name, CO_OCCURS, x.name, x.records) for x in neighbours[:MAX_NEIGHBOURS]),
         ]
 
     def mentions(self, keys: Iterable[str] | None) -> list[Mention]:
-        return [x for x in self._graph.mentions_of(keys) if x.doc in self._visible[x.corpus]]
-
-    def curated_mentions(self, query: Query) -> Iterator[Mention]:
-        """For each curated edge with one end in the query, yield the mentions of its other end.
-
-        Matching is by terms, since a person can link any names, not only extracted entities.
-        """
-        for edge in self._curated:
-            for near, far in ((edge.source, edge.target), (edge.target, edge.source)):
-                if term_set(near) and term_set(near) <= set(query.terms) and term_set(far):
-                    for corpus in _CORPORA:
-                        postings = map(self._tables.corpus(corpus).index.postings, term_set(far))
-                        for doc in set(self._visible[corpus]).intersection(*postings):
-                            yield Mention(corpus, doc, entity_key(far), far)
+        return [x for x in self._graph.mentions_of(keys) if x.doc in self.visible[x.corpus]]
 
     def _postings(self, key: str) -> dict[_Corpus, set[int]]:
-        return {x: self._visible[x].keys() & self._graph.postings(x, key) for x in _CORPORA}
+        return {x: self.visible[x].keys() & self._graph.postings(x, key) for x in _CORPORA}
 
     def _entities(self, mentions: Iterable[Mention]) -> tuple[Entity, ...]:
         names: dict[str, str] = {}
@@ -157,39 +137,6 @@ class EntityGraph:
         return tuple(Entity(name, count) for name, count in counts.most_common())
 
 
-def one_hop_scores(
-    tables: Tables, view: Visibility, query: Query, hits: Sequence[Record]
-) -> Mapping[_Corpus, Mapping[int, float]]:
-    """The graph retriever: score records one hop from the entities of the query or of `hits`."""
-    walker = EntityGraph(tables, view)
-    words = [word.strip(_PUNCTUATION) for word in query.request.split()[:MAX_ENTITIES]]
-    query_keys = {entity_key(name) for name in (*entities(query.text), *words)}
-    strengths = {entity_key(x): 0.7 for hit in hits for x in entities(searchable_text(hit))}
-    for key in query_keys:
-        for edge in walker.edges_of(key):
-            for other in endpoint_keys(edge):
-                strength = 0.7 if edge.relation == CO_OCCURS else 1.0
-                strengths[other] = max(strengths.get(other, 0.0), strength)
-    linked = list(walker.curated_mentions(query))
-    strengths |= {mention.key: 1.0 for mention in linked}
-    mentions = {x[:3] for x in (*walker.mentions(strengths.keys() - query_keys), *linked)}
-    counts = Counter(key for _, _, key in mentions)
-    scores: dict[_Corpus, dict[int, float]] = defaultdict(dict)
-    for corpus, doc, key in mentions:
-        if corpus in ("memory", "passage") and counts[key] <= _MAX_MENTIONS:
-            scores[corpus][doc] = max(scores[corpus].get(doc, 0.0), HOP_SCORE * strengths[key])
-    return scores
-
-
 def endpoint_keys(edge: Edge) -> frozenset[str]:
     """Return the entity keys of an edge's two ends."""
     return frozenset((entity_key(edge.source), entity_key(edge.target)))
-
-
-def describe_edge_origin(edge: Edge, person: str) -> str:
-    """Describe the edge's origin. `person` is how the text refers to the person."""
-    if edge.count:
-        return counted(edge.count, "record")
-    if edge.author is None:
-        return "drawn or imported"
-    return f"drawn by {person}" if edge.author is Author.PERSON else "an agent's, imported"

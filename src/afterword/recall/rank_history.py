@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.recall import scoring
+from afterword.recall.postings import read_within_budget
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import Message
@@ -198,25 +199,20 @@ class HistorySearch:
         weights = {x: scoring.bm25_idf(x, n, self.size) for x, n in self._frequencies.items()}
         scale = scoring.query_norm(weights.values())
         self._term_weights = {term: weight / scale for term, weight in weights.items()}
-        budget = _MAX_POSTINGS
-        # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
-        present = [term for term, frequency in self._frequencies.items() if frequency]
-        for term in sorted(present, key=weights.__getitem__, reverse=True)[:_MAX_TERMS]:
-            if self._frequencies[term] > budget and self._postings:
-                continue
-            max_postings = (
-                budget if self._frequencies[term] > budget and self._within is None else -1
-            )
-            docs = [
-                x
-                for p in prefixes
-                if p + term in counts
-                for x in index.postings(p + term, max_postings)
-            ]
+
+        def read(term: str, budget: int) -> list[int]:
+            # A long list is cut to its newest postings, unless a date range may need older ones.
+            limit = budget if self._frequencies[term] > budget and self._within is None else -1
+            keys = (prefix + term for prefix in prefixes if prefix + term in counts)
+            docs = [doc for key in keys for doc in index.postings(key, limit)]
             if foreign := self._extent.foreign:
-                docs = [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
+                return [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
+            return docs
+
+        present = [term for term, frequency in self._frequencies.items() if frequency]
+        rarest_first = sorted(present, key=weights.__getitem__, reverse=True)[:_MAX_TERMS]
+        for term, docs in read_within_budget(rarest_first, read, _MAX_POSTINGS, self._frequencies):
             self._postings[term], weight = docs, self._term_weights[term]
-            budget -= len(docs)
             for doc in docs:
                 self._keyword_scores[doc] += weight
 
@@ -238,7 +234,7 @@ class HistorySearch:
         shortlist += scores.keys() & boosted
 
         def score(doc: int) -> float:
-            bonus = 0.25 * (doc & USER_BIT) + 0.5 * (doc in boosted)
+            bonus = (0.25 if doc & USER_BIT else 0.0) + (0.5 if doc in boosted else 0.0)
             return scores[doc] * (0.5 + factors[doc_id.size_class(doc)]) / 1.5 + bonus
 
         return scoring.top_k({doc: score(doc) for doc in shortlist}, limit)
@@ -265,8 +261,10 @@ class HistorySearch:
                     # A long reply matches most terms, so it is weaker evidence for its neighbours.
                     part = weight * _LENGTH_FACTORS[doc_id.size_class(nearest)]
                     nearby[doc] += part
-                    adjacent[doc] += part * (1.0 if distance <= 1 else 0.7 * (distance == 2))
-                    own[doc] += part * (distance == 0)
+                    if distance <= 2:
+                        adjacent[doc] += part if distance <= 1 else part * 0.7
+                    if distance == 0:
+                        own[doc] += part
         return own, adjacent, nearby, session
 
     def _docs_in_date_ranges(self, before: timedelta, after: timedelta) -> set[int]:

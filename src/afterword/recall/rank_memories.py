@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Literal
 
 from afterword.recall import scoring
+from afterword.recall.postings import read_within_budget
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import Record
@@ -106,13 +107,14 @@ class CorpusSearch:
     def _match_keywords(self, budget: int) -> None:
         index, query, size = self._tables.corpus(self._corpus).index, self._query, len(self._sizes)
         frequencies = index.document_frequencies([*query.terms, *query.concept_terms])
-        postings: dict[str, set[int]] = {}
-        # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
-        for term in sorted(frequencies, key=frequencies.__getitem__):
-            if budget > 0:
-                postings[term] = self._sizes.keys() & index.postings(term)
-                frequencies[term] = len(postings[term])
-                budget -= frequencies[term]
+        rarest_first = sorted(frequencies, key=frequencies.__getitem__)
+        # The index covers every project, so a list's length in this one is known only once read.
+        postings = dict(
+            read_within_budget(
+                rarest_first, lambda term, _: self._sizes.keys() & index.postings(term), budget
+            )
+        )
+        frequencies |= {term: len(docs) for term, docs in postings.items()}
         weights = {x: scoring.bm25_idf(x, frequencies.get(x, 0), size) for x in query.terms}
         self._query_norm = scoring.query_norm(weights.values())
         for term, weight in weights.items():

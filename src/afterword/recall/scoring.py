@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from afterword.records import Record
 from afterword.text.tokenize import is_unspaced, salience
@@ -11,6 +11,10 @@ UNRELATED_COSINE = 0.75
 COSINE_WEIGHT = 12.0
 MIN_RESULT_COSINE = 0.78
 """The minimum cosine for a result that shares no term with the query."""
+
+# Subtracted from the scores of sources that nobody curates. See `apply_discount`.
+PASSAGE_DISCOUNT = 0.1
+HISTORY_DISCOUNT = 0.4
 
 _BM25_K1 = 0.7
 _SMOOTHING_DOCUMENTS = 50
@@ -39,6 +43,14 @@ class ScoredRecord:
 
 def best_first(candidates: Iterable[ScoredRecord]) -> list[ScoredRecord]:
     return sorted(candidates, key=lambda each: each.score, reverse=True)
+
+
+def apply_discount(candidates: list[ScoredRecord], discount: float) -> list[ScoredRecord]:
+    """Lower the scores of an uncurated source, so that a memory wins when both match as well."""
+    return [
+        replace(each, why={**each.why, "source": each.why.get("source", 0.0) - discount})
+        for each in candidates
+    ]
 
 
 def top_k(scores: Mapping[int, float], k: int) -> list[int]:

@@ -1,16 +1,20 @@
 """Explicit search: runs the retrievers over all local sources and merges results by score."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Literal
 
-from afterword.recall import graph
 from afterword.recall.excerpts.answers import fixes_and_commits, with_answers
 from afterword.recall.near_duplicates import NEAR_DUPLICATE_OVERLAP, rerank_near_duplicates
 from afterword.recall.query import Query
 from afterword.recall.rank_history import HistorySearch
 from afterword.recall.rank_memories import DATE_BOOST, CorpusSearch
-from afterword.recall.scoring import ScoredRecord, best_first
+from afterword.recall.scoring import (
+    HISTORY_DISCOUNT,
+    PASSAGE_DISCOUNT,
+    ScoredRecord,
+    apply_discount,
+    best_first,
+)
 from afterword.recall.sources.portable_dedupe import (
     drop_published_duplicates,
     is_published_duplicate,
@@ -25,9 +29,6 @@ from afterword.text.similarity import dice_similarity, term_set
 NEAR_DUPLICATE_COSINE = 0.94
 OVERFETCH = 5
 """How many extra candidates are ranked, so that a newer version can overtake an older one."""
-
-PASSAGE_DISCOUNT = 0.1
-HISTORY_DISCOUNT = 0.4
 
 _Corpus = Literal["memory", "passage"]
 _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
@@ -60,8 +61,10 @@ def search(
         corpus: {"time": _date_boosts(tables, corpus, query)} for corpus in _CORPORA
     }
     if deep:
-        best = [x.record for one in searches.values() for x in one.ranked(graph.SEED_HITS)]
-        for corpus, scores in graph.one_hop_scores(tables, view, query, best).items():
+        from afterword.recall.rank_graph import SEED_HITS, one_hop_scores  # Seldom asked for.
+
+        best = [x.record for one in searches.values() for x in one.ranked(SEED_HITS)]
+        for corpus, scores in one_hop_scores(tables, view, query, best).items():
             boosts[corpus]["graph"] = scores
     pages = drop_published_duplicates(
         tables, view, searches["passage"].ranked(limit + OVERFETCH, boosts["passage"])
@@ -103,14 +106,6 @@ def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Sco
             each.coverage > 0.1
             and dice_similarity(terms, term_set(each.record.text)) >= NEAR_DUPLICATE_OVERLAP
         )
-    ]
-
-
-def apply_discount(candidates: list[ScoredRecord], discount: float) -> list[ScoredRecord]:
-    """Lower the scores of an uncurated source, so that a memory wins when both match as well."""
-    return [
-        replace(each, why={**each.why, "source": each.why.get("source", 0.0) - discount})
-        for each in candidates
     ]
 
 

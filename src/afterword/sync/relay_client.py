@@ -11,8 +11,7 @@ from typing import Any
 import httpx2
 
 from afterword.errors import InvalidInput, SyncError
-from afterword.proxies import accept_socks_alias
-from afterword.recall.sources.remote_client import is_loopback
+from afterword.network import accept_socks_alias, is_loopback
 from afterword.sync.transport import NAME_PATTERN
 from afterword.text.display import escape_controls
 from afterword.text.secrets import redact

@@ -3,6 +3,8 @@
 import json
 import re
 
+from afterword.records import Author, Edge
+
 TITLE_LENGTH = 72
 
 # Control characters, line separators, direction overrides, and the invisible tag characters.
@@ -70,3 +72,12 @@ def estimate_tokens(text: str) -> int:
 def counted(number: int, singular: str, plural: str | None = None) -> str:
     """Format a number with its noun, as in "1 file" and "1,200 files"."""
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def describe_edge_origin(edge: Edge, person: str) -> str:
+    """Describe the edge's origin. `person` is how the text refers to the person."""
+    if edge.count:
+        return counted(edge.count, "record")
+    if edge.author is None:
+        return "drawn or imported"
+    return f"drawn by {person}" if edge.author is Author.PERSON else "an agent's, imported"

@@ -8,11 +8,11 @@ from afterword.agent.tools.base import HIT_FIELDS, Answer
 from afterword.api.reader import Reader
 from afterword.memory.tree import unused_topics
 from afterword.memory.validation import MAX_TEXT_BYTES
-from afterword.recall.graph import Neighbourhood, describe_edge_origin
+from afterword.recall.graph import Neighbourhood
 from afterword.recall.render import CAUTION, frame_lines, hit_line
 from afterword.recall.token_budget import Limit, fit
 from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
-from afterword.text.display import counted, quoted, truncate
+from afterword.text.display import counted, describe_edge_origin, quoted, truncate
 
 MAX_SEARCH_HITS = 20
 MAX_SEARCH_BYTES = 12 * 1024

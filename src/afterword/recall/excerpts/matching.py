@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from afterword.recall import scoring
+from afterword.recall.postings import read_within_budget
 from afterword.recall.semantic import Embedder
 from afterword.store.history.excerpts import term_prefix
 from afterword.store.tables import Tables
@@ -54,18 +55,19 @@ class ExcerptIndex:
         counts = index.document_frequencies(prefix + term for prefix in prefixes for term in terms)
         frequencies = {x: sum(counts.get(prefix + x, 0) for prefix in prefixes) for x in terms}
         weights = {x: scoring.normalized_idf(x, n, self.size) for x, n in frequencies.items()}
+
+        def read(term: str, budget: int) -> set[int]:
+            keys = (prefix + term for prefix in prefixes if prefix + term in counts)
+            return {doc for key in keys for doc in index.postings(key, budget)}
+
+        present = filter(frequencies.get, terms)
+        rarest_first = sorted(present, key=weights.__getitem__, reverse=True)[:_MAX_TERMS]
         postings: dict[str, set[int]] = {}
         scores: dict[int, float] = defaultdict(float)
-        budget = _MAX_POSTINGS
-        # Prune the commonest terms: they have the longest posting lists and the lowest IDF.
-        present = sorted(filter(frequencies.get, terms), key=weights.__getitem__, reverse=True)
-        for term in present[:_MAX_TERMS]:
-            if frequencies[term] <= budget or not postings:
-                keys = (prefix + term for prefix in prefixes if prefix + term in counts)
-                postings[term] = {doc for key in keys for doc in index.postings(key, budget)}
-                budget -= len(postings[term])
-                for doc in postings[term]:
-                    scores[doc] += weights[term]
+        for term, docs in read_within_budget(rarest_first, read, _MAX_POSTINGS, frequencies):
+            postings[term] = docs
+            for doc in docs:
+                scores[doc] += weights[term]
         return TermMatches(weights, postings, scores)
 
     def nearest(

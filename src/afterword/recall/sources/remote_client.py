@@ -1,6 +1,5 @@
 """An MCP Streamable HTTP client that calls one search tool under one deadline."""
 
-import ipaddress
 import logging
 import threading
 import time
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from afterword.errors import RemoteError
-from afterword.proxies import accept_socks_alias
+from afterword.network import accept_socks_alias, is_loopback
 from afterword.text.display import escape_controls, replace_invalid_characters, truncate
 from afterword.text.secrets import REDACTED, redact
 
@@ -67,13 +66,6 @@ def _parse_endpoint(url: str, token: str) -> _Endpoint:
             "Use an https URL, or a tunnel to localhost."
         )
     return endpoint
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class _Search:

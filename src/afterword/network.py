@@ -1,8 +1,16 @@
-"""Normalizes the proxy environment variables for the HTTP clients."""
+"""What all HTTP clients share: which hosts are this machine, and the proxy variables."""
 
+import ipaddress
 import os
 
 _VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def accept_socks_alias() -> None:

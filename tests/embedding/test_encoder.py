@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from afterword.embedding import client, worker_handle
+from afterword.embedding import encoder as encoder_module
+from afterword.embedding import worker_handle
 from afterword.errors import ModelError
 
 # The real worker, with a hook for injecting a failure.
@@ -54,7 +55,7 @@ def spawned(monkeypatch):
 
 @pytest.fixture(scope="module")
 def expected(tiny):
-    encoder = client.Encoder(tiny)
+    encoder = encoder_module.Encoder(tiny)
     texts = ["first", "second"]
     vectors = encoder.encode(texts, max_tokens=32, timeout=60)
     encoder.close()
@@ -166,7 +167,7 @@ def test_a_child_that_never_reads_or_loads_is_given_up(tiny, open_encoder, fault
     encoder = open_encoder(tiny)
     with pytest.raises(ModelError, match="did not answer"):
         encoder.encode(["部" * 9000] * 8, max_tokens=512, timeout=0.2)  # More than a pipe holds.
-    monkeypatch.setattr(client, "LOAD_SECONDS", 0)
+    monkeypatch.setattr(encoder_module, "LOAD_SECONDS", 0)
     with pytest.raises(ModelError, match="did not load"):
         one(encoder, "first")
 
@@ -185,7 +186,7 @@ def test_a_child_that_never_reads_or_loads_is_given_up(tiny, open_encoder, fault
 def test_a_failure_is_explained_and_not_retried_at_once(
     fault, message, tiny, open_encoder, faulty, spawned, monkeypatch
 ):
-    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 300)
+    monkeypatch.setattr(encoder_module, "FIRST_BACKOFF_SECONDS", 300)
     faulty(fault)
     encoder = open_encoder(tiny)
     for _ in range(3):
@@ -198,7 +199,7 @@ def test_a_failure_is_explained_and_not_retried_at_once(
 def test_a_killed_child_is_replaced_after_the_backoff(
     tiny, open_encoder, spawned, wait_until, expected, monkeypatch
 ):
-    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.05)
+    monkeypatch.setattr(encoder_module, "FIRST_BACKOFF_SECONDS", 0.05)
     encoder = open_encoder(tiny)
     one(encoder, "first")
     spawned[0].kill()
@@ -220,7 +221,7 @@ def test_a_query_goes_between_the_batches_of_a_backlog(
 ):
     faulty("before('encode', lambda texts, _: texts[0] in ('early', 'late') and hold(texts[0]))")
     encoder = open_encoder(tiny)
-    texts = ["early"] * client.BATCH_SIZE + ["late"]
+    texts = ["early"] * encoder_module.BATCH_SIZE + ["late"]
     with ThreadPoolExecutor(2) as pool:
         backlog = pool.submit(encoder.encode, texts, max_tokens=32, timeout=60)
         wait_until((tmp_path / "early.reached").exists)
