@@ -33,13 +33,13 @@ if TYPE_CHECKING:
     from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
     from afterword.api.purge_text import TextPurge
+    from afterword.api.sync import Sync
     from afterword.api.truth import Truth
     from afterword.maintenance.backups import Backups, RemainingCopy
     from afterword.memory.purge_quotes import Quote
     from afterword.memory.purge_text import Occurrence
     from afterword.projects.publish import PublishResult
     from afterword.store.salvage.report import SalvageReport
-    from afterword.sync.service import Sync
     from afterword.text.quotations import QuotationIndex
 
 
@@ -102,7 +102,7 @@ class Library(Reviewer):
     @property
     @open_to_agents
     def sync(self) -> "Sync":
-        from afterword.sync.service import Sync
+        from afterword.api.sync import Sync
 
         return Sync(self.workspace)
 

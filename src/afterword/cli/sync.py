@@ -12,7 +12,7 @@ from afterword.maintenance import model_setup
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.sync.service import SyncResult
+    from afterword.api.sync import SyncResult
 
 commands = typer.Typer(help="Exchange changes with your other devices, end-to-end encrypted.")
 

@@ -10,7 +10,7 @@ from afterword.records import SYSTEM_HOST, Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION
-from afterword.sync.service import Sync
+from afterword.sync.service import exchange
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
         os.nice(10)
     # A failure is recorded for `status` and `doctor`.
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
-        Sync(Workspace(runtime, Path(), Caller(Author.PERSON, SYSTEM_HOST), NO_LOCATION)).run()
+        exchange(Workspace(runtime, Path(), Caller(Author.PERSON, SYSTEM_HOST), NO_LOCATION))
 
 
 if __name__ == "__main__":
