@@ -15,7 +15,9 @@ from afterword.agent.session_state import PersistedSessionState, Session, TurnSt
 from afterword.agent.system_prompt import rules_text
 from afterword.agent.turns import HumanMessage, Turns, TurnStep
 from afterword.agent.usage_recorder import reassign_mcp_calls
+from afterword.host_specs.hook_adapter import OutputCap
 from afterword.maintenance import launcher
+from afterword.recall.token_budget import Limit
 from afterword.text.prompt_directives import is_private, parse_prompt
 
 if TYPE_CHECKING:
@@ -24,6 +26,17 @@ if TYPE_CHECKING:
 
 _ONLY_TURN = 0
 _DERIVE_SECONDS = 0.05
+
+
+def limit_of(cap: OutputCap) -> Limit:
+    return Limit(bytes=cap.bytes, tokens=cap.tokens, code_units=cap.code_units)
+
+
+def logged_folder(log: Path) -> str | None:
+    """Return the folder in which a session began, according to its log."""
+    from afterword.history.logs.reader import header_of
+
+    return header.cwd if (header := header_of(log)) else None
 
 
 class HookedTurns(Turns):

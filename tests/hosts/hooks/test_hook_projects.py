@@ -7,7 +7,7 @@ from support.hooks import HookedHost
 from support.library import configure, texts
 
 import afterword
-from afterword.runtime.shell_caller import CLAUDE_SESSION
+from afterword.host_specs.claude_code import SESSION_VARIABLE
 
 FACT = "Staging listens on port 8443"
 REMOTE = "https://git.example/team/starter.git"
@@ -64,8 +64,10 @@ def test_the_agents_shell_stays_with_it_too(host, library, tmp_path, monkeypatch
     host.start()
     host.ask("Have a look at the folder next door")
     if host.name == "claude-code":
-        assert variables.read_text("utf-8") == f"export {CLAUDE_SESSION}={host.session}\n"
-    monkeypatch.setenv("CODEX_THREAD_ID" if host.name == "codex" else CLAUDE_SESSION, host.session)
+        assert variables.read_text("utf-8") == f"export {SESSION_VARIABLE}={host.session}\n"
+    monkeypatch.setenv(
+        "CODEX_THREAD_ID" if host.name == "codex" else SESSION_VARIABLE, host.session
+    )
     monkeypatch.chdir(other)
     run_json("remember", "Their build uses Bazel")
     listed = [x["text"] for x in run_json("list")["memories"]]
