@@ -23,7 +23,9 @@ def test_every_seed_has_the_targets_properties(name, tmp_path_factory):
 
 def test_every_format_has_a_seed_that_is_imported(tmp_path_factory):
     titles = {importers.check(x, tmp_path_factory.mktemp("fuzz")) for x in importers.seeds()}
-    assert titles == {each.title for each in (*registry.FORMATS, registry.NATIVE, registry.LOGS)}
+    assert titles == {
+        each.title for each in (*registry.all_formats(), registry.NATIVE, registry.LOGS)
+    }
 
 
 @pytest.mark.skipif(os.environ.get("STRESS") != "1", reason="`make stress` runs it")

@@ -9,7 +9,7 @@ from support.history import faults, harvest, history, host_log, messages
 from support.library import as_agent, import_rows, message, texts
 
 import afterword
-from afterword.importers.native.jsonl import PROJECT_COPY, export_file
+from afterword.importers.export.jsonl import PROJECT_COPY, export_file
 from afterword.projects import manage
 
 RULE = "Firing starts at dawn"

@@ -85,7 +85,7 @@ def test_a_dry_run_gives_the_real_report_and_changes_nothing(
     items = [ParsedRow("1", {"text": "Known"}), ParsedRow("2", message("New")), ParsedRow("3", {})]
     items.append(ImportStep("4", "settings", switch))
     made_up = Format("Made up", lambda _: False, lambda *_: iter(items))
-    monkeypatch.setattr(registry, "FORMATS", (made_up,))
+    monkeypatch.setattr(registry, "all_formats", lambda: [made_up])
     if has_library:
         library.remember("Known")
     before = files_under(home)

@@ -227,7 +227,7 @@ class Library(Reviewer):
 
         What is `forgotten` is left out unless it is asked for.
         """
-        from afterword.importers.native.jsonl import ExportSelection, export_file
+        from afterword.importers.export.jsonl import ExportSelection, export_file
 
         return export_file(
             self.workspace, Path(path), ExportSelection(everything, personal, forgotten)
@@ -238,7 +238,7 @@ class Library(Reviewer):
         self, folder: str | os.PathLike[str], *, everything: bool = False
     ) -> ExportReport:
         """Write the live memories to MEMORY.md and USER.md, for people to read."""
-        from afterword.importers.formats.markdown_export import export_folder
+        from afterword.importers.export.markdown import export_folder
 
         return export_folder(self.workspace, Path(folder), everything=everything)
 

@@ -15,8 +15,7 @@ from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
 from afterword.hosts.dsh.predecessors import DisableInstruction, Predecessor
 from afterword.importers.items import Format
-from afterword.importers.manual_exports import MANUAL_EXPORTS
-from afterword.importers.registry import FORMATS
+from afterword.importers.registry import all_formats, manual_exports
 from afterword.importers.report import ImportReport
 from afterword.projects import manage, tencentdb_sources
 from afterword.text.display import counted
@@ -64,7 +63,7 @@ def find_sources(plugins: Iterable[Predecessor]) -> list[ImportOffer]:
     """Find importable data at each format's default paths and in the plugins' folders."""
     configured = [folder for each in plugins for folder in each.folders]
     offers: dict[str, ImportOffer] = {}
-    for each in FORMATS:
+    for each in all_formats():
         for path in (*each.default_paths(), *configured):
             real = os.path.realpath(path)
             if real not in offers and _has_format(each, path):
@@ -80,7 +79,7 @@ def find_exports(
     readable = {each.format for each in offers if not each.fault}
     return [
         RequiredExport(each.title, each.how, f"afterword import {each.file}")
-        for each in MANUAL_EXPORTS
+        for each in manual_exports()
         if (each.title in titles or each.is_installed()) and each.redundant_with not in readable
     ]
 

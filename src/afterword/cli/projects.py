@@ -137,7 +137,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Export all that `delete` erases, forgotten records and derived personal memories too."""
-    from afterword.importers.native.jsonl import PROJECT_COPY, export_file
+    from afterword.importers.export.jsonl import PROJECT_COPY, export_file
 
     with open_library() as library:
         report = export_file(manage.select(library.workspace, which), file, PROJECT_COPY)

@@ -1,6 +1,7 @@
 """The importer interface: a `Format`, and the items that its reader yields.
 
-Readers only parse; they write nothing.
+To add an importer, define a `Format` at the top level of a new module in `formats/`. Readers only
+parse; they write nothing.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -66,3 +67,26 @@ class Format:
     """Returns the default paths that `setup` checks."""
     name: str = ""
     """The value for `--format`. Defaults to a slug of the title."""
+    order: int = 100
+    """The position in detection, lowest first, and then by title. The first match is used.
+
+    The default is after the formats with a unique signature and before those for any Markdown.
+    """
+    session_logs: Literal["ignored", "also", "instead"] = "ignored"
+    """Whether session logs at a recognized path are imported too, or in place of this format."""
+
+
+@dataclass(frozen=True)
+class ManualExport:
+    """A tool that needs a manual export, with the instructions that `setup` shows."""
+
+    title: str
+    """The tool's name, which is also that of its Harness plugin, if it has one."""
+    how: str
+    file: str
+    """The export's file name, as shown in the suggested import command."""
+    is_installed: Callable[[], bool] = bool
+    redundant_with: str | None = None
+    """The title of a format that contains the same data, and so makes the export unnecessary."""
+    order: int = 100
+    """The position in `setup`'s list, lowest first, and then by title."""

@@ -1,43 +1,20 @@
-"""The registry of import formats, and format detection."""
+"""Discovers the import formats in `formats/`, and detects which one a path has."""
 
+import importlib
+import pkgutil
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from afterword.errors import InvalidInput
 from afterword.history import logs
-from afterword.importers import parsing, predecessors
-from afterword.importers.formats import (
-    basic_memory,
-    claude_code,
-    claude_mem,
-    markdown_export,
-    markdown_notes,
-    mcp_memory,
-    mem0,
-    respire,
-)
-from afterword.importers.items import Format
+from afterword.importers import formats, parsing
+from afterword.importers.items import Format, ManualExport
 from afterword.importers.native import jsonl
 from afterword.locations import TENCENTDB_FILE
 from afterword.store.external import sqlite_import
 from afterword.text.jsonl import parse_object
-
-FORMATS: tuple[Format, ...] = (
-    # First: its files are named like dsh-memory's, but start with a unique header.
-    markdown_export.FORMAT,
-    *predecessors.FORMATS,
-    claude_mem.DATABASE,
-    claude_mem.EXPORT,
-    mcp_memory.FORMAT,
-    mem0.JSON,
-    respire.FORMAT,
-    mem0.MARKDOWN,
-    claude_code.FORMAT,
-    basic_memory.FORMAT,
-    markdown_notes.FORMAT,
-)
-"""All formats but `NATIVE` and `LOGS`, in detection order: the most specific first."""
 
 NATIVE = Format(
     "Afterword JSON Lines",
@@ -51,6 +28,30 @@ LOGS = Format("session logs", lambda path: _contains_logs(path), lambda *_: iter
 _NATIVE_KEYS = {"text", "edge", "setting", "exclude"}
 _TENCENTDB_TABLES = {"l1_records", "l0_conversations"}
 
+_Definition = TypeVar("_Definition", Format, ManualExport)
+
+
+def all_formats() -> list[Format]:
+    """Return all formats but `NATIVE` and `LOGS`, in detection order."""
+    return _discover(Format)
+
+
+def manual_exports() -> list[ManualExport]:
+    """Return the tools that the person has to export from before an import."""
+    return _discover(ManualExport)
+
+
+def _discover(kind: type[_Definition]) -> list[_Definition]:
+    """Return the top-level values of this type in all modules under `formats/`, in order."""
+    modules = pkgutil.walk_packages(formats.__path__, f"{formats.__name__}.")
+    found = {
+        value
+        for module in modules
+        for value in vars(importlib.import_module(module.name)).values()
+        if isinstance(value, kind)
+    }
+    return sorted(found, key=lambda each: (each.order, each.title))
+
 
 def detect_formats(path: Path) -> list[Format]:
     """Detect the format of `path`. Raises InvalidInput if there is none.
@@ -59,13 +60,13 @@ def detect_formats(path: Path) -> list[Format]:
     """
     if _is_native(path):
         return [NATIVE]
-    found = next((each for each in FORMATS if each.recognizes(path)), None)
-    if found not in (None, claude_code.FORMAT, basic_memory.FORMAT, markdown_notes.FORMAT):
+    found = next((each for each in all_formats() if each.recognizes(path)), None)
+    if found and found.session_logs == "ignored":
         return [found]
     _reject_tencentdb(path)
     # A host's folder has Markdown instructions beside its logs, which are not notes to import.
     if LOGS.recognizes(path):
-        return [LOGS, found] if found is claude_code.FORMAT else [LOGS]
+        return [LOGS, found] if found and found.session_logs == "also" else [LOGS]
     if found:
         return [found]
     if path.is_dir():
@@ -96,8 +97,8 @@ def get_format(name: str) -> Format:
 
 
 def _by_name() -> dict[str, Format]:
-    formats = (NATIVE, LOGS, *FORMATS)
-    return {each.name or re.sub(r"\W+", "-", each.title.lower()): each for each in formats}
+    known = (NATIVE, LOGS, *all_formats())
+    return {each.name or re.sub(r"\W+", "-", each.title.lower()): each for each in known}
 
 
 def _is_native(path: Path) -> bool:

@@ -21,7 +21,7 @@ from starlette.staticfiles import StaticFiles
 
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
-from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
+from afterword.importers.export.jsonl import PROJECT_COPY, export_lines
 from afterword.projects import manage
 from afterword.runtime.workspace import Workspace
 from afterword.text.display import escape_controls

@@ -11,7 +11,7 @@ from afterword.errors import AfterwordError, HostError, NotFound
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
-from afterword.importers.native.jsonl import PROJECT_COPY, export_lines
+from afterword.importers.export.jsonl import PROJECT_COPY, export_lines
 from afterword.memory.permissions import require_person
 from afterword.projects import manage
 from afterword.runtime.request import one_request

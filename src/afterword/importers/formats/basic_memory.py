@@ -100,4 +100,6 @@ FORMAT = Format(
     lambda path, _: _read(path),
     lambda: [Path.home() / "basic-memory"],
     name="basic-memory",
+    order=210,
+    session_logs="instead",
 )

@@ -132,4 +132,12 @@ def _default_paths() -> list[Path]:
     return [x for projects in logs.log_folders()["claude-code"] for x in _memory_folders(projects)]
 
 
-FORMAT = Format("Claude Code auto memory", _recognizes, _read, _default_paths, name="claude-code")
+FORMAT = Format(
+    "Claude Code auto memory",
+    _recognizes,
+    _read,
+    _default_paths,
+    name="claude-code",
+    order=200,
+    session_logs="also",
+)

@@ -161,7 +161,12 @@ DATABASE = Format(
     lambda path, _: _read_database(path),
     _default_paths,
     name="claude-mem",
+    order=50,
 )
 EXPORT = Format(
-    "claude-mem export", _is_export, lambda path, _: _read_export(path), name="claude-mem-json"
+    "claude-mem export",
+    _is_export,
+    lambda path, _: _read_export(path),
+    name="claude-mem-json",
+    order=51,
 )

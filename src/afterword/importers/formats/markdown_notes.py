@@ -71,4 +71,6 @@ FORMAT = Format(
     lambda path: any(find_pages(path)),
     lambda path, _: _read(path),
     name="markdown",
+    order=220,
+    session_logs="instead",
 )

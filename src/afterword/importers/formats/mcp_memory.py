@@ -57,4 +57,5 @@ FORMAT = Format(
     lambda path, _: _read(path),
     lambda: parsing.env_path("MEMORY_FILE_PATH"),
     name="mcp-memory",
+    order=60,
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, ImportIssue, Item
+from afterword.importers.items import Format, ImportIssue, Item, ManualExport
 from afterword.importers.markdown_files import parse_key_values
 from afterword.importers.parsing import Fields, as_text, normalize_fields, split_list
 from afterword.records import Kind
@@ -108,7 +108,23 @@ def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item
     )
 
 
-JSON = Format("mem0 export", _is_json, lambda path, _: _read_json(path), name="mem0")
+def _is_installed() -> bool:
+    return any(map(Path.is_dir, [*parsing.env_path("MEM0_DIR"), Path.home() / ".mem0"]))
+
+
+JSON = Format("mem0 export", _is_json, lambda path, _: _read_json(path), name="mem0", order=70)
 MARKDOWN = Format(
-    "mem0 plugin export", _is_markdown, lambda path, _: _read_markdown(path), name="mem0-markdown"
+    "mem0 plugin export",
+    _is_markdown,
+    lambda path, _: _read_markdown(path),
+    name="mem0-markdown",
+    order=90,
+)
+MANUAL_EXPORT = ManualExport(
+    "mem0",
+    "run /mem0:export in its editor plugin, or save what `get_all()` returns as JSON, with a "
+    "`top_k` that covers all memories",
+    "FILE",
+    _is_installed,
+    order=20,
 )

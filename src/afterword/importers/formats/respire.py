@@ -1,10 +1,11 @@
 """Importer for the JSON array that Respire's `rsrs export` writes."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from afterword.importers import parsing
-from afterword.importers.items import Format, ImportIssue, Item
+from afterword.importers.items import Format, ImportIssue, Item, ManualExport
 from afterword.importers.parsing import Fields, as_text, split_list
 
 _KINDS = {
@@ -109,4 +110,13 @@ def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item
     )
 
 
-FORMAT = Format("Respire export", _recognizes, lambda path, _: _read(path), name="respire")
+def _is_installed() -> bool:
+    return (Path.home() / ".rsrs").is_dir() or shutil.which("rsrs") is not None
+
+
+FORMAT = Format(
+    "Respire export", _recognizes, lambda path, _: _read(path), name="respire", order=80
+)
+MANUAL_EXPORT = ManualExport(
+    "Respire", "run `rsrs export respire.json`", "respire.json", _is_installed, order=10
+)

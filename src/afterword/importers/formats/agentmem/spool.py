@@ -222,4 +222,4 @@ def _record_gaps(session: _Session, workspace: Workspace) -> bool:
         return sum(tables.evidence.add_gap(each)[1] for each in gaps) > 0
 
 
-SPOOL = Format("agentmem spool", lambda path: any(map(_is_spool, _files(path))), _read)
+SPOOL = Format("agentmem spool", lambda path: any(map(_is_spool, _files(path))), _read, order=31)

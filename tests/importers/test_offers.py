@@ -15,7 +15,7 @@ from support.predecessors import agentmem_chain, dsh_memory, missher_database, s
 from afterword.cli import migrate
 from afterword.hosts.dsh import predecessors
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = Path(__file__).parent / "samples"
 ROWS = {
     "Respire": ("respire-memory", "@rsrsai/dsh"),
     "dsh-memory": ("dsh-memory", "dsh-memory"),

@@ -1,4 +1,4 @@
-"""Finds candidate folders for a predecessor's projects, since it stores no paths."""
+"""Finds candidate folders for the projects of a Harness plugin that stores no paths."""
 
 import os
 import time

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from afterword.importers.native.edges_and_settings import is_exportable
+from afterword.importers.native.settings import is_exportable
 from afterword.locations import Locations
 from afterword.memory.import_side_effects import ManualStep, command_for
 from afterword.memory.read_transaction import ReadTransaction

@@ -1,11 +1,14 @@
-"""Helpers for the predecessors' importers: deterministic ids and run-once steps."""
+"""What a second import may add: deterministic ids, run-once steps and undone records."""
 
 import hashlib
 import json
 from collections.abc import Callable
 
 from afterword.memory.permissions import require_person
+from afterword.memory.write_transaction import WriteTransaction
+from afterword.records import Message, Record, State
 from afterword.runtime.workspace import Workspace
+from afterword.store.tables import Tables
 
 _DONE_FLAG = "carried"
 
@@ -38,3 +41,17 @@ def run_once(
         return has_changed
 
     return run
+
+
+def was_undone(tables: Tables, record: Record) -> bool:
+    """Whether `undo` reverted the record's creation, so that the person may import it again."""
+    if record.state is not State.FORGOTTEN:
+        return False
+    if isinstance(record, Message):
+        version = tables.revision_log.version()
+        return record.id not in tables.cache.get("changed", version, tables.messages.changed_ids)
+    return not any(tables.revision_log.undoable_entries(record.id))
+
+
+def can_reimport(txn: WriteTransaction, record: Record) -> bool:
+    return not txn.caller.is_agent and was_undone(txn.tables, record)

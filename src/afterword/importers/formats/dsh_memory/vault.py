@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from afterword.errors import InvalidInput, Refused
+from afterword.importers.idempotency import run_once
 from afterword.importers.items import ImportIssue, ImportStep, Item
-from afterword.importers.predecessors.common import run_once
 from afterword.memory import vault
 from afterword.runtime.workspace import Workspace
 

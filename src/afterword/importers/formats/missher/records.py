@@ -6,13 +6,19 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
-from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
+from afterword.importers.formats.missher import projects
+from afterword.importers.formats.missher.projects import ProjectTarget
+from afterword.importers.formats.missher.state import (
+    KEY_FILE,
+    MissherKey,
+    MissherState,
+    from_export,
+    from_tables,
+)
+from afterword.importers.idempotency import stable_id
+from afterword.importers.items import Format, ImportIssue, Item, ManualExport, ParsedRow
 from afterword.importers.parsing import Fields, as_text
-from afterword.importers.predecessors import missher_projects, missher_state
-from afterword.importers.predecessors.common import stable_id
-from afterword.importers.predecessors.folders import harness_home
-from afterword.importers.predecessors.missher_projects import ProjectTarget
-from afterword.importers.predecessors.missher_state import KEY_FILE, MissherKey, MissherState
+from afterword.importers.project_folders import harness_home
 from afterword.memory.validation import MAX_LABELS
 from afterword.runtime.workspace import Workspace
 from afterword.store.external import sqlite_import
@@ -49,7 +55,7 @@ def _read_database(path: Path, workspace: Workspace) -> Iterator[Item]:
             f"{file} is not a Missher state.db of version 1 or 2. Import Missher's export."
         )
     tables = {name: sqlite_import.rows(file, name) for name in names}
-    state = missher_state.from_tables(tables, MissherKey.read(file.parent))
+    state = from_tables(tables, MissherKey.read(file.parent))
     if state.key is None and state.projects:
         reason = "it is missing or not this database's, so no project's folder is known"
         yield ImportIssue(KEY_FILE, reason, "altered")
@@ -64,15 +70,15 @@ def _is_export(path: Path) -> bool:
 
 def _read_export(path: Path, workspace: Workspace) -> Iterator[Item]:
     key = MissherKey.read(path.parent) or MissherKey.read(_default_folder())
-    return _items(missher_state.from_export(parsing.read_json(path), key), workspace)
+    return _items(from_export(parsing.read_json(path), key), workspace)
 
 
 def _items(state: MissherState, workspace: Workspace) -> Iterator[Item]:
     targets: dict[str, ProjectTarget] = {}
-    for project_key, folders in missher_projects.find_folders(state, workspace.cwd).items():
+    for project_key, folders in projects.find_folders(state, workspace.cwd).items():
         project = state.projects[project_key]
-        targets[project_key] = missher_projects.target_of(project, folders)
-        yield from missher_projects.items(project, folders, state.key, workspace)
+        targets[project_key] = projects.target_of(project, folders)
+        yield from projects.items(project, folders, state.key, workspace)
     for position, row, outcome in _records(state):
         if isinstance(outcome, ImportIssue):
             yield outcome
@@ -190,6 +196,18 @@ def _lower_field(row: Fields, name: str) -> str:
 
 
 DATABASE = Format(
-    "Missher database", _is_database, _read_database, lambda: [_default_folder()], name="missher"
+    "Missher database",
+    _is_database,
+    _read_database,
+    lambda: [_default_folder()],
+    name="missher",
+    order=20,
 )
-EXPORT = Format("Missher export", _is_export, _read_export)
+EXPORT = Format("Missher export", _is_export, _read_export, order=21)
+MANUAL_EXPORT = ManualExport(
+    "Missher",
+    "export each project in the Harness, under Settings → Super Memory",
+    "FILE",
+    redundant_with=DATABASE.title,
+    order=30,
+)

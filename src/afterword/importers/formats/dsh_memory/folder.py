@@ -8,13 +8,13 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers import parsing
+from afterword.importers.formats.dsh_memory import edges, vault
+from afterword.importers.formats.dsh_memory.entries import DshEntry, has_markup, split_entries
+from afterword.importers.idempotency import stable_id
 from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.importers.native import jsonl
 from afterword.importers.parsing import Fields, as_text
-from afterword.importers.predecessors import dsh_edges, dsh_vault
-from afterword.importers.predecessors.common import stable_id
-from afterword.importers.predecessors.dsh_entries import DshEntry, has_markup, split_entries
-from afterword.importers.predecessors.folders import harness_home
+from afterword.importers.project_folders import harness_home
 from afterword.runtime.workspace import Workspace
 
 _FILES = {"memory": "MEMORY.md", "user": "USER.md"}
@@ -39,8 +39,8 @@ def _default_paths() -> list[Path]:
 def _recognizes(path: Path) -> bool:
     if not path.is_dir():
         is_entries = path.name in _FILES.values() and _recognizes(path.parent)
-        return is_entries or path.name in (_PROPOSALS, dsh_vault.FILE)
-    if (path / _PROPOSALS).is_file() or (path / dsh_vault.FILE).is_file():
+        return is_entries or path.name in (_PROPOSALS, vault.FILE)
+    if (path / _PROPOSALS).is_file() or (path / vault.FILE).is_file():
         return True
     # Other tools have a MEMORY.md too.
     files = [path / name for name in _FILES.values() if (path / name).is_file()]
@@ -62,14 +62,14 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
             yield each
     entry_texts: set[str] = set()
     # The vault comes first, so that its values are redacted from the texts.
-    for name in filter(is_selected, (dsh_vault.FILE, *_FILES.values())):
+    for name in filter(is_selected, (vault.FILE, *_FILES.values())):
         try:
             text = parsing.read_text(folder / name, _MAX_BYTES)
         except InvalidInput as error:
             yield ImportIssue(name, str(error), "failed")
             continue
-        if name == dsh_vault.FILE:
-            yield from dsh_vault.items(folder, text, workspace)
+        if name == vault.FILE:
+            yield from vault.items(folder, text, workspace)
         else:
             entry_texts.update(entry.normalized_text for entry in split_entries(text))
             yield from _entry_items(folder / name, text, proposals)
@@ -77,7 +77,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
         for position, proposal in proposals:
             yield from _proposal_items(position, proposal, entry_texts if path == folder else None)
     if path == folder:
-        yield from dsh_edges.items(folder.absolute())
+        yield from edges.items(folder.absolute())
         yield from (
             ImportIssue(x, reason) for x, reason in _SKIP_REASONS.items() if (folder / x).exists()
         )
@@ -168,4 +168,6 @@ def _memory(position: str, entry: DshEntry, proposal: Fields, row: dict[str, Any
     )
 
 
-FORMAT = Format("dsh-memory folder", _recognizes, _read, _default_paths, name="dsh-memory")
+FORMAT = Format(
+    "dsh-memory folder", _recognizes, _read, _default_paths, name="dsh-memory", order=40
+)

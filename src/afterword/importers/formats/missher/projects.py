@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.importers.items import ImportIssue, ImportStep, Item, ParsedRow
-from afterword.importers.parsing import Fields
-from afterword.importers.predecessors.common import run_once
-from afterword.importers.predecessors.folders import candidate_folders
-from afterword.importers.predecessors.missher_state import (
+from afterword.importers.formats.missher.state import (
     KEY_FILE,
     MissherKey,
     MissherProject,
     MissherState,
 )
+from afterword.importers.idempotency import run_once
+from afterword.importers.items import ImportIssue, ImportStep, Item, ParsedRow
+from afterword.importers.parsing import Fields
+from afterword.importers.project_folders import candidate_folders
 from afterword.locations import default_tencentdb_path
 from afterword.projects import manage, tencentdb_sources
 from afterword.runtime.workspace import Workspace

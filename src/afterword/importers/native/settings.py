@@ -1,37 +1,26 @@
-"""Exports and imports the `edge` and `setting` lines of the native format."""
+"""Exports and imports the `setting` lines of the native format."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.importers.native.fields import Row, normalize_keys
-from afterword.importers.parsing import as_text
-from afterword.memory import edges
-from afterword.memory.validation import parse_choice
-from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import Author, now
+from afterword.records import now
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.tables import Tables
-from afterword.text.secrets import redact
 from afterword.text.timestamps import parse_time
 
 Timeline = list[tuple[Value | None, float]]
 """A setting's values, each with the time at which it took effect."""
-
-KnownEdges = dict[str, set[Hashable]]
-"""A cache of each project's edge identities, valid for one transaction."""
-
-_EDGE_PARTS = ("source", "relation", "target")
 
 DEFERRED_SETTINGS = ("mode", "task")
 """Settings that are applied last, as they would change how the rest of the file is imported."""
 
 
 def export_lines(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
-    """Yield the export lines for a project's settings and edges."""
+    """Yield the export lines for a project's settings."""
     # Include each setting's earlier values, which decide what a harvest of old session logs skips.
     for name, changes in groupby(
         tables.project_settings.changes(project), key=lambda each: each[0]
@@ -42,26 +31,6 @@ def export_lines(tables: Tables, project: str) -> Iterator[dict[str, Any]]:
                 for _, value, time in changes
             )
             yield {"setting": {"name": name, **last, "earlier": earlier}}
-    for edge in tables.graph.edges(project):
-        parts = {name: tables.blocklist.redact(getattr(edge, name)) for name in _EDGE_PARTS}
-        yield {"edge": parts | ({"author": edge.author} if edge.author else {})}
-
-
-def import_edge(txn: WriteTransaction, project: str, raw: object, known: KnownEdges) -> str | None:
-    """Import an edge. Returns the reason if it is skipped."""
-    parts, graph = normalize_keys(raw), txn.tables.graph
-    texts = (txn.tables.blocklist.redact(as_text(parts.get(name))) for name in _EDGE_PARTS)
-    author = parse_choice(Author, "author", parts["author"]) if "author" in parts else None
-    edge = replace(edges.validate_edge(*map(redact, texts)), author=author)
-    if project not in known:
-        known[project] = set(map(edges.edge_key, graph.edges(project)))
-    if edges.edge_key(edge) in known[project]:
-        return "already in the library"
-    if edges.was_removed(txn, project, edge):
-        return "the edge was removed earlier; `afterword graph --link` draws it again"
-    graph.add_edge(project, edge)
-    known[project].add(edges.edge_key(edge))
-    return None
 
 
 def parse_setting_line(raw: object) -> tuple[str, Timeline]:

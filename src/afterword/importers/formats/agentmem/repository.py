@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
+from afterword.importers import project_folders
+from afterword.importers.formats.agentmem.revisions import AgentmemRevision, read_chain
+from afterword.importers.idempotency import stable_id
 from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
-from afterword.importers.predecessors import folders
-from afterword.importers.predecessors.agentmem_revisions import AgentmemRevision, read_chain
-from afterword.importers.predecessors.common import stable_id
 from afterword.runtime.workspace import Workspace
 
 _MARKER_FILE = "portable-memory-repository.yaml"
@@ -27,7 +27,7 @@ def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
 
     @cache
     def checkout_of(repository: str) -> Path | None:
-        return folders.find_checkout(repository, workspace.cwd)
+        return project_folders.find_checkout(repository, workspace.cwd)
 
     for folder in sorted(root.glob("memories/*/*/")):
         position = f"{folder.parent.relative_to(root).as_posix()}/{folder.name[:19]}"
@@ -92,4 +92,5 @@ REPOSITORY = Format(
     lambda path: (_root(path) / _MARKER_FILE).is_file(),
     _read,
     name="agentmem",
+    order=30,
 )
