@@ -24,6 +24,7 @@ from afterword.history.recorder import (
     gap_of,
 )
 from afterword.history.turn import LoggedTurn, rewind
+from afterword.host_specs.registry import LOG_SPECS
 from afterword.records import Progress
 from afterword.runtime.resources import Runtime
 from afterword.store.projects.detection import ProjectLocation
@@ -38,6 +39,7 @@ _MAX_TURN_CHARACTERS = 8 * 1024 * 1024
 # Increment it whenever parsing changes, so that every log is read again.
 _PARSER_VERSION = 3
 _HARVEST_FROM = "harvest {} from"
+_PLUGIN_HOSTS = [host for host, spec in LOG_SPECS.items() if spec.shows_plugin]
 _PLUGIN_SINCE = "plugin since"
 _SAME_MOMENT_SECONDS = 60
 _CAPTURE_OFF = "capture is off in its project"
@@ -106,6 +108,7 @@ def set_plugin_since(tables: Tables, since: float) -> None:
 def plugin_since(tables: Tables) -> float:
     """Return when the Harness plugin first ran, or infinity if it never has."""
     changes = tables.project_settings.changes(GLOBAL)
+    permissions = [_HARVEST_FROM.format(host) for host in _PLUGIN_HOSTS]
     # A format 1 library has only the harvest permission that the plugin granted itself, which is
     # recognized by starting when it was recorded.
     return min(
@@ -115,10 +118,7 @@ def plugin_since(tables: Tables) -> float:
             if value
             and (
                 name == _PLUGIN_SINCE
-                or (
-                    name == _HARVEST_FROM.format("dsh")
-                    and recorded - float(value) < _SAME_MOMENT_SECONDS
-                )
+                or (name in permissions and recorded - float(value) < _SAME_MOMENT_SECONDS)
             )
         ),
         default=math.inf,
@@ -359,7 +359,8 @@ class _Run:
             self._listener,
         )
         # The plugin's start time applies only to this machine's own Harness logs.
-        if any(map(file.path.is_relative_to, logs.log_folders()["dsh"])):
+        own_folders = (x for host in _PLUGIN_HOSTS for x in logs.log_folders()[host])
+        if any(map(file.path.is_relative_to, own_folders)):
             with self._runtime.database.read() as tables:
                 recorder.plugin_since = plugin_since(tables)
         with recorder.workspace.read_unchecked() as txn:

@@ -7,7 +7,7 @@ from afterword.locations import CONFIG_VARIABLE, HOME_VARIABLE, XDG_VARIABLES
 from afterword.settings import OPTIONS, VARIABLE_PREFIX
 
 # A data file, because the Harness's shim reads it too.
-_ALLOWLIST_FILE = Path(__file__).with_name("dsh") / "bundle" / "environment.json"
+_ALLOWLIST_FILE = Path(__file__).parent / "dsh/bundle/environment.json"
 
 
 def forwarded_names() -> list[str]:
