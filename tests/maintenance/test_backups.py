@@ -15,7 +15,7 @@ from afterword.agent.jobs import periodic
 from afterword.errors import InvalidInput, LibraryDamaged, LibraryError, LibraryLocked
 from afterword.maintenance import backups
 from afterword.store import schema, snapshots
-from afterword.store.keys import recovery
+from afterword.store.keys import device_file, recovery
 
 FACT = "Staging listens on port 8443."
 LATER = "The queue runs on Redis."
@@ -73,7 +73,7 @@ def test_the_file_and_the_code_are_enough_on_a_new_machine(library, file, tmp_pa
 def test_an_open_library_follows_and_the_replaced_one_is_kept(library, file, places):
     library.remember(LATER)
     assert texts(library.recall("Redis")) == [LATER]
-    device, inode = recovery.read_device(places.device), places.library.stat().st_ino
+    device, inode = device_file.read_device(places.device), places.library.stat().st_ino
     kept = run_json("backup", "--restore", file)["kept"]
     assert places.library.stat().st_ino == inode
     assert texts(library.recall("Redis")) == []

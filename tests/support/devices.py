@@ -5,7 +5,7 @@ import shutil
 from support.history import repository
 
 import afterword
-from afterword.store.keys.recovery import read_device
+from afterword.store.keys.device_file import read_device
 from afterword.store.memory_codec import to_body
 
 ORIGIN = "git@example.invalid:team/shop.git"

@@ -9,7 +9,7 @@ from afterword.api.access import Facade
 from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.records import Author
 from afterword.runtime.workspace import Workspace
-from afterword.store.keys import recovery
+from afterword.store.keys import device_file, recovery
 from afterword.store.keys.cache import KeyCache, find_key_cache
 from afterword.store.keys.passphrase import WrappedKey
 from afterword.store.keys.recovery import RecoveryKey
@@ -109,7 +109,7 @@ class KeyManager(Facade):
             try:
                 with self._database.write() as tables:
                     tables.vault.rotate_key(ChangeStamp(Author.PERSON))
-                recovery.update_device_key(self._database.locations.device, new)
+                device_file.update_device_key(self._database.locations.device, new)
                 self._retire(old, new)
                 self._store([new], wrapped, passphrase)
             except (LibraryError, OSError) as error:

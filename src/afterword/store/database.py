@@ -23,7 +23,7 @@ from afterword.store import cipher, schema
 from afterword.store.atomic import atomic
 from afterword.store.cache import QueryCache
 from afterword.store.index_state import IndexState
-from afterword.store.keys import recovery
+from afterword.store.keys import device_file, recovery
 from afterword.store.keys.recovery import IMPORT_REMEDY, RecoveryKey
 from afterword.store.salvage.damage_marker import DamageMarker
 from afterword.store.tables import Tables
@@ -219,7 +219,7 @@ class Database:
             if status:
                 # The library may be an older copy, which must not reuse this device's sequence
                 # numbers.
-                recovery.register_device(self.locations.device, key)
+                device_file.register_device(self.locations.device, key)
 
     def _is_read_only(self) -> bool:
         return bool(
@@ -303,7 +303,7 @@ class Database:
 
         A restore that had the lock before us has renewed the id, or even replaced the file.
         """
-        device = recovery.read_device(self.locations.device)
+        device = device_file.read_device(self.locations.device)
         library = files.stat_owned_file(self.locations.library)
         if not (device and library) or library.st_ino != self._inode:
             raise LibraryBusy("The library was replaced just now. Nothing was written. Try again.")
@@ -360,7 +360,7 @@ class Database:
                 return self._open(locations.library, untried[0]), untried[0]
         if not tried:
             raise LibraryLocked(f"The library's key {locations.key} is missing. {IMPORT_REMEDY}")
-        device = recovery.read_device(locations.device)
+        device = device_file.read_device(locations.device)
         if device and device.key_fingerprint in (key.fingerprint for key in tried):
             raise LibraryDamaged(
                 f"{locations.library} is damaged, or is another library than the key's. "
@@ -382,10 +382,10 @@ class Database:
             connection.pragma("cache_size", -_SCANNING_CACHE_KIB)
         return connection
 
-    def _ensure_files(self) -> recovery.DeviceIdentity:
+    def _ensure_files(self) -> device_file.DeviceIdentity:
         """Create whichever of key, library and device file a first write still lacks."""
         locations = self.locations
-        if self._connect() is not None and (device := recovery.read_device(locations.device)):
+        if self._connect() is not None and (device := device_file.read_device(locations.device)):
             return device
         with self._setup_lock():
             is_new = self._connect() is None
@@ -394,7 +394,7 @@ class Database:
             key = self.working_key()
             if is_new:
                 self._create_library(key)
-            return recovery.read_device(locations.device) or recovery.register_device(
+            return device_file.read_device(locations.device) or device_file.register_device(
                 locations.device, key
             )
 

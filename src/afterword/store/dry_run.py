@@ -8,7 +8,7 @@ from afterword.locations import Locations
 from afterword.store import schema
 from afterword.store.database import Database
 from afterword.store.ids import new_id
-from afterword.store.keys import recovery
+from afterword.store.keys import device_file
 from afterword.store.keys.recovery import RecoveryKey
 
 
@@ -41,8 +41,8 @@ class DryRunDatabase(Database):
             self._connection.pragma("synchronous", "off")
         return self._connection
 
-    def _ensure_files(self) -> recovery.DeviceIdentity:
-        return recovery.DeviceIdentity(self._device, self._key.fingerprint)
+    def _ensure_files(self) -> device_file.DeviceIdentity:
+        return device_file.DeviceIdentity(self._device, self._key.fingerprint)
 
     def _device_id_under_lock(self) -> str:
         return self._device

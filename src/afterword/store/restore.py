@@ -15,8 +15,9 @@ from afterword.store import cipher, schema, snapshots
 from afterword.store.cache import QueryCache
 from afterword.store.database import Database
 from afterword.store.ids import IdentityHasher
-from afterword.store.keys import recovery
-from afterword.store.keys.recovery import DeviceIdentity, RecoveryKey
+from afterword.store.keys import device_file, recovery
+from afterword.store.keys.device_file import DeviceIdentity
+from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.projects.table import ProjectOutline
 from afterword.store.purge import collect_for_restore, purged_ids
 from afterword.store.purge.collect_for_restore import ErasedCounts, Purges
@@ -84,7 +85,7 @@ def restore(
             job.replace_file(current_key)
         is_new = not _is_key_stored(locations, key)
         kept_key = recovery.replace_key(locations.key, key) if is_new else None
-        recovery.update_device_key(locations.device, key)
+        device_file.update_device_key(locations.device, key)
         return RestoreResult(str(kept) if existed else None, kept_key, is_new, job.purged)
 
 
@@ -120,7 +121,7 @@ class _Replacement:
                     backup.step(0)
                     snapshots.write_copy(library, current_key, self.kept, current_key)
                     # The old device id has used sequence numbers that the snapshot lacks.
-                    device = recovery.register_device(self.locations.device, current_key)
+                    device = device_file.register_device(self.locations.device, current_key)
                     if is_same:
                         _carry_settings(source, self.kept, current_key)
                     self._carry_purges(source, device, _read_purges(self.kept, current_key))
@@ -143,7 +144,7 @@ class _Replacement:
                 with suppress(apsw.CorruptError, apsw.NotADBError):
                     live = stack.enter_context(closing(cipher.connect(library, current_key)))
                     live.execute("BEGIN IMMEDIATE")
-            device = recovery.register_device(self.locations.device, self.key)
+            device = device_file.register_device(self.locations.device, self.key)
             with closing(cipher.connect(draft, self.key)) as source:
                 # The pages that record purges may still be intact.
                 self._carry_purges(
@@ -232,7 +233,7 @@ def _adopt_key(database: Database, old: RecoveryKey, new: RecoveryKey) -> str | 
     # Store both keys first, so that the library opens wherever this is interrupted.
     kept_key = recovery.replace_key(locations.key, old, new)
     database.rekey(new)
-    recovery.update_device_key(locations.device, new)
+    device_file.update_device_key(locations.device, new)
     recovery.write_key(locations.key, new)
     return kept_key
 

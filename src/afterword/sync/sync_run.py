@@ -13,7 +13,7 @@ from afterword.memory.import_side_effects import command_for
 from afterword.records import Message
 from afterword.runtime.resources import Runtime
 from afterword.store.history.metadata import metadata_to_json
-from afterword.store.keys.recovery import register_device
+from afterword.store.keys.device_file import register_device
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
 from afterword.store.sync.keys import RemoteKeys
 from afterword.store.sync.state import SyncEntry, SyncState, SyncTarget

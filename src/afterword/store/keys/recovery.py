@@ -1,4 +1,4 @@
-"""The recovery code, the key file that stores it, and the device file.
+"""The recovery code, and the key file that stores it.
 
 The database key is derived from the recovery code and all other keys are kept inside the database,
 so the library file and the code are always enough to recover everything.
@@ -7,16 +7,15 @@ so the library file and the code are always enough to recover everything.
 import base64
 import hashlib
 import hmac
-import json
 import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from afterword.errors import InvalidInput, LibraryDamaged, LibraryLocked
+from afterword.errors import InvalidInput, LibraryLocked
 from afterword.files import stat_owned_file, write_private
 from afterword.records import now
 
@@ -85,14 +84,6 @@ class RecoveryKey:
         return hmac.digest(self.secret, f"afterword {purpose}".encode(), "sha256")
 
 
-@dataclass(frozen=True)
-class DeviceIdentity:
-    """The device file's contents. It is written with a library, so a missing one is detected."""
-
-    id: str
-    key_fingerprint: str
-
-
 def read_keys(path: Path) -> list[RecoveryKey]:
     """Read the key file: one key, none, or in a rotation the old and new. Raises LibraryLocked."""
     if (wrapped := read_wrapped(path)) is not None:
@@ -155,29 +146,6 @@ def try_clear_cached_key(wrapped: "WrappedKey") -> None:
     """Erase the cached key if possible. An unreachable keyring must not lock the person out."""
     with suppress(LibraryLocked):
         wrapped.clear_cache()
-
-
-def read_device(path: Path) -> DeviceIdentity | None:
-    if stat_owned_file(path) is None:
-        return None
-    try:
-        stored = json.loads(path.read_bytes())
-        return DeviceIdentity(str(stored["id"]), str(stored["key_fingerprint"]))
-    except (ValueError, KeyError, TypeError) as error:
-        raise LibraryDamaged(f"{path} is damaged. Delete it; the next write renews it.") from error
-
-
-def register_device(path: Path, key: RecoveryKey) -> DeviceIdentity:
-    """Write a device file with a new device id."""
-    device = DeviceIdentity(os.urandom(8).hex(), key.fingerprint)
-    write_private(path, json.dumps(asdict(device)).encode())
-    return device
-
-
-def update_device_key(path: Path, key: RecoveryKey) -> None:
-    """Update the key fingerprint in the device file, keeping the device id."""
-    if device := read_device(path):
-        write_private(path, json.dumps(asdict(DeviceIdentity(device.id, key.fingerprint))).encode())
 
 
 def _damaged_error(path: Path) -> LibraryLocked:

@@ -13,7 +13,7 @@ from afterword.locations import Locations
 from afterword.store import cipher, schema, snapshots
 from afterword.store.cache import QueryCache
 from afterword.store.database import Database
-from afterword.store.keys import recovery
+from afterword.store.keys import device_file, recovery
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.purge import collect_for_restore, purged_ids
 from afterword.store.salvage.btree import BTreeFile
@@ -80,7 +80,7 @@ class _Job:
                 gaps, snapshot = self._copy(draft)
                 schema.migrate(draft)
                 # The old device id has used sequence numbers that may be among the lost.
-                device = recovery.register_device(self._locations.device, self._key)
+                device = device_file.register_device(self._locations.device, self._key)
                 tables = Tables(draft, device.id, QueryCache())
                 lost = repair(tables, gaps)
                 purged_ids.purge_again(tables, self._locations.library)
