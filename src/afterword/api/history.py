@@ -11,11 +11,11 @@ from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw_evidence, retention
 from afterword.history.commits import index_commits
-from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport, LogFile
 from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal
+from afterword.memory.dedupe_job import deduplicate_library
 from afterword.records import Gap, PastSession, Progress
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation
@@ -62,7 +62,7 @@ class History(Facade):
         refresh_excerpts(self._runtime.database, math.inf if seconds is None else seconds)
         if not self._workspace.caller.is_agent:
             retention.prune(self._runtime)
-            deduplicate_library(self._runtime)
+            deduplicate_library(self._runtime.database, self._runtime.layers)
         return report
 
     @open_to_agents

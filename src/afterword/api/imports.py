@@ -11,12 +11,12 @@ from tempfile import TemporaryDirectory
 from afterword.api.history import History
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.history import logs
-from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.recorder import LogIssue
 from afterword.importers import registry, runner
 from afterword.importers.native import jsonl
 from afterword.importers.report import ImportReport
 from afterword.memory import undo
+from afterword.memory.dedupe_job import deduplicate_library
 from afterword.recall.sources.wiki import Wiki
 from afterword.records import Progress
 from afterword.runtime.resources import Runtime
@@ -49,7 +49,7 @@ def import_path(
         _add_undo_barrier(workspace, end)
     # An agent imports no confirmed memory, and its turn should not wait.
     if report.format != registry.LOGS.title and not workspace.caller.is_agent:
-        deduplicate_library(workspace.runtime)
+        deduplicate_library(workspace.runtime.database, workspace.runtime.layers)
     return report
 
 

@@ -5,8 +5,8 @@ from typing import Unpack
 
 from afterword.api.access import Facade, open_to_agents
 from afterword.api.script_search import Assets, find_assets
-from afterword.history.dedupe_job import deduplicate_library
 from afterword.memory import merge
+from afterword.memory.dedupe_job import deduplicate_library
 from afterword.memory.pin_budget import PinUsage, pin_usage
 from afterword.memory.validation import Fields, validate_fields
 from afterword.records import Outcome
@@ -31,7 +31,7 @@ class Tidy(Facade):
     @open_to_agents
     def fold(self) -> None:
         """Deduplicate now. Imports, harvests, links and engines do so automatically."""
-        deduplicate_library(self._workspace.runtime)
+        deduplicate_library(self._workspace.runtime.database, self._workspace.runtime.layers)
 
     @open_to_agents
     def budget(self) -> PinUsage:

@@ -13,9 +13,9 @@ from pathlib import Path
 from afterword.errors import AfterwordError
 from afterword.history import harvest, retention
 from afterword.history.commits import index_commits
-from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
+from afterword.memory.dedupe_job import deduplicate_library
 from afterword.runtime.resources import Runtime
 from afterword.store.reindex_job import reindex_outdated
 
@@ -36,7 +36,7 @@ def main() -> None:
                 harvest.harvest_in_background(runtime)
         refresh_excerpts(runtime.database)
         retention.prune(runtime)
-        deduplicate_library(runtime)
+        deduplicate_library(runtime.database, runtime.layers)
         reindex_outdated(runtime.database)
 
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
-from afterword.history.dedupe_job import deduplicate_library
 from afterword.history.retention import (
     Removal,
     harvest_before_purge,
@@ -15,6 +14,7 @@ from afterword.history.retention import (
     require_project,
 )
 from afterword.memory import dedupe, move
+from afterword.memory.dedupe_job import deduplicate_library
 from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.memory.register_checkout import detach, register
@@ -167,7 +167,7 @@ def _merge(workspace: Workspace, target: Workspace) -> tuple[str, dict[str, Valu
         if project != into:
             tables.projects.merge(project, into, author)
         name = tables.projects.name(into) or ""
-    deduplicate_library(workspace.runtime)
+    deduplicate_library(workspace.runtime.database, workspace.runtime.layers)
     after = asdict(workspace.settings())
     return name, {x: value for x, value in after.items() if any(y[x] != value for y in before)}
 

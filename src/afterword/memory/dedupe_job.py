@@ -1,6 +1,6 @@
 """Background job that deduplicates memories across the whole library."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -9,8 +9,8 @@ from afterword.memory import dedupe
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import SYSTEM_HOST, Author, Caller, Scope
-from afterword.runtime.resources import Runtime
-from afterword.settings import Settings
+from afterword.settings import Settings, SettingsLayers
+from afterword.store.database import Database
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.visibility import Visibility
 
@@ -20,12 +20,12 @@ _CALLER = Caller(Author.PERSON, SYSTEM_HOST)
 _CAPSULES_PER_WRITE = 50
 
 
-def deduplicate_library(runtime: Runtime) -> None:
+def deduplicate_library(database: Database, load_layers: Callable[[], SettingsLayers]) -> None:
     """Merge duplicates and propose merges of near duplicates, in each scope where memory is on."""
-    if not runtime.database.exists():
+    if not database.exists():
         return
-    layers = runtime.layers()
-    with runtime.database.read() as tables:
+    layers = load_layers()
+    with database.read() as tables:
         scopes = {
             x: layers.resolve(tables.project_settings.of(x)) for x in [None, *tables.projects.ids()]
         }
@@ -34,14 +34,14 @@ def deduplicate_library(runtime: Runtime) -> None:
         for project, settings in scopes.items():
             if settings.mode == "on":
                 only = Scope.PROJECT if project else Scope.PERSONAL
-                _Pass(runtime, Visibility(project, only=only, all_tasks=True), settings).run()
+                _Pass(database, Visibility(project, only=only, all_tasks=True), settings).run()
 
 
 class _Pass:
     """One scope's pass. It searches in read transactions, and locks only to make a change."""
 
-    def __init__(self, runtime: Runtime, view: Visibility, settings: Settings) -> None:
-        self._database = runtime.database
+    def __init__(self, database: Database, view: Visibility, settings: Settings) -> None:
+        self._database = database
         self._view = view
         self._settings = settings
 
