@@ -25,16 +25,14 @@ REPOSITORY = re.compile(r"https://[a-z0-9.-]+(?:/(?!\.\.?(?:/|$))[A-Za-z0-9._~-]
 Json = dict[str, Any]
 
 
-class MarketIndexError(Exception):
+class Fault(Exception):
     """A failure that is reported to the user without a traceback."""
 
 
 def index(checkout: Path, url: str, *, npm: bool = False) -> Json:
     url = url.rstrip("/")
     if not REPOSITORY.fullmatch(url):
-        raise MarketIndexError(
-            "Give the repository as https://HOST/OWNER/NAME, with a host in lower case."
-        )
+        raise Fault("Give the repository as https://HOST/OWNER/NAME, with a host in lower case.")
     tags = _releases(checkout)
     plugins = []
     if tags:
@@ -58,7 +56,7 @@ def _releases(checkout: Path) -> dict[str, int]:
 def _version(checkout: Path, tag: str, time: int, url: str, npm: bool) -> Json:
     package = json.loads(_file(checkout, tag, "package.json"))
     if f"v{package.get('version')}" != tag:
-        raise MarketIndexError(
+        raise Fault(
             f"The package at {tag} has the version {package.get('version')}. "
             f"Leave it out with: git tag withdrawn/{tag} {tag}"
         )
@@ -94,9 +92,9 @@ def _git(checkout: Path, *arguments: str) -> bytes:
     try:
         done = subprocess.run(command, capture_output=True, timeout=GIT_SECONDS, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise MarketIndexError(f"Git did not run: {error}") from error
+        raise Fault(f"Git did not run: {error}") from error
     if done.returncode:
-        raise MarketIndexError(f"Git failed: {done.stderr.decode(errors='replace').strip()}")
+        raise Fault(f"Git failed: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
 
@@ -108,7 +106,7 @@ def main() -> None:
     options = parser.parse_args()
     try:
         print(json.dumps(index(options.checkout, options.url, npm=options.npm), indent=2))
-    except MarketIndexError as error:
+    except Fault as error:
         sys.exit(str(error))
 
 

@@ -17,10 +17,10 @@ AfterwordError
 │   ├── LibraryTooNew
 │   ├── LibraryBusy
 │   └── UnsafePath
-├── LegacyError           a legacy database cannot be read
+├── LegacyError           a TencentDB database cannot be read
 ├── ModelError            the embedding model cannot be installed or run
 ├── RemoteError           the remote search endpoint gave no usable answer
-├── SyncError             a remote is out of reach, or holds something that does not verify
+├── SyncError             a remote is out of reach, or contains something that does not verify
 └── HostError             a host's files cannot be read or changed
 """
 

@@ -121,13 +121,13 @@ class _Replay:
         That is the earliest such time among the project's members.
         """
         tables = self.tables
-        exhibits: list[RawEvidence | Gap] = [*tables.evidence.raw(), *tables.evidence.gaps()]
+        evidence: list[RawEvidence | Gap] = [*tables.evidence.raw(), *tables.evidence.gaps()]
         found = {}
         for project in tables.projects.ids():
             members = tables.projects.members(project)
             names = {None, *tables.sessions.numbers(project).values()}
             names |= tables.usage.sessions(members)
-            names |= {x.session for x in exhibits if x.project == project}
+            names |= {x.session for x in evidence if x.project == project}
             for name in names:
                 found[project, name] = min(tables.purge_cutoffs.latest([x], name) for x in members)
         return found
@@ -148,7 +148,7 @@ class _Replay:
 
     def _purge_memories(self) -> None:
         tables, default_stamp = self.tables, ChangeStamp(Author.PERSON)
-        for tombstone, barred in self.purges.tombstones:
+        for tombstone, fingerprints in self.purges.tombstones:
             is_deleted = tombstone.id in self.purges.deleted
             stamp = self.deletion if is_deleted else default_stamp
             memory = tables.memories.get(tombstone.id)
@@ -157,7 +157,7 @@ class _Replay:
                     relocated = replace(
                         tombstone, project=tombstone.project and self._leader(tombstone.project)
                     )
-                    tables.memory_writer.put(relocated, PURGE, stamp, barred=barred)
+                    tables.memory_writer.put(relocated, PURGE, stamp, barred=fingerprints)
             elif memory.state is State.PURGED:
                 continue
             elif memory.project in self.emptied or tombstone.trust is Trust.PENDING:

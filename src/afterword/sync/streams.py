@@ -100,8 +100,8 @@ class Streams:
         """Return the devices that write under a key that we do not have."""
         return {
             x.device
-            for x, fault in self.failures.items()
-            if fault.cause is FailureCause.UNKNOWN_KEY
+            for x, failure in self.failures.items()
+            if failure.cause is FailureCause.UNKNOWN_KEY
         }
 
     def error_message(self) -> str | None:

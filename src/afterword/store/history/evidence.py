@@ -119,7 +119,7 @@ class EvidenceStore:
         """Return, by id, the records that contain one of the values, closed gaps included."""
         found: dict[str, RawEvidence | Gap] = {}
         rows = self._connection.execute("SELECT id, kind, project, body FROM exhibits")
-        for exhibit_id, kind, project, text in list(rows):
+        for evidence_id, kind, project, text in list(rows):
             fields = _parse_body(project, text)
             record = RawEvidence(**fields) if kind == "raw" else Gap(**fields)
             if isinstance(record, RawEvidence):
@@ -127,7 +127,7 @@ class EvidenceStore:
             else:
                 is_match = matcher.matches(f"{record.detail}\0{record.source or ''}")
             if is_match:
-                found[exhibit_id] = record
+                found[evidence_id] = record
         return found
 
     def erased_ids(self) -> list[str]:
@@ -135,7 +135,7 @@ class EvidenceStore:
             """SELECT subject FROM ledger WHERE kind IN ('gap', 'raw')
                AND subject NOT IN (SELECT id FROM exhibits)"""
         )
-        return [exhibit_id for (exhibit_id,) in rows]
+        return [evidence_id for (evidence_id,) in rows]
 
     def erase_ids(self, ids: Collection[str]) -> None:
         self._erase_where("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
@@ -167,18 +167,20 @@ class EvidenceStore:
     def _erase_where(self, condition: str, *values: str | float) -> None:
         query = f"DELETE FROM exhibits WHERE {condition} RETURNING id"
         rows = self._connection.execute(query, values).fetchall()
-        for (exhibit_id,) in rows:
-            self._ledger.append("erased", str(exhibit_id))
+        for (evidence_id,) in rows:
+            self._ledger.append("erased", str(evidence_id))
         if rows:
             self._connection.execute(
                 """DELETE FROM chunks WHERE digest NOT IN (
                        SELECT value FROM exhibits, json_each(body, '$.chunks'))"""
             )
 
-    def _add(self, kind: Literal["gap", "raw"], exhibit_id: str, record: Gap | RawEvidence) -> bool:
+    def _add(
+        self, kind: Literal["gap", "raw"], evidence_id: str, record: Gap | RawEvidence
+    ) -> bool:
         # Checks the ledger, not the table, so that an erased record is not added again.
         if self._connection.execute(
-            "SELECT 1 FROM ledger WHERE subject = ? AND kind IN ('gap', 'raw')", (exhibit_id,)
+            "SELECT 1 FROM ledger WHERE subject = ? AND kind IN ('gap', 'raw')", (evidence_id,)
         ).get:
             return False
         fields = asdict(record)
@@ -186,9 +188,9 @@ class EvidenceStore:
         salt, body = new_salt(), json.dumps(fields, default=datetime.isoformat)
         self._connection.execute(
             "INSERT INTO exhibits VALUES (?, ?, ?, ?, 0, ?, ?)",
-            (exhibit_id, kind, project, time, salt, body),
+            (evidence_id, kind, project, time, salt, body),
         )
-        self._ledger.append(kind, exhibit_id, salt, body)
+        self._ledger.append(kind, evidence_id, salt, body)
         return True
 
     def _bodies(self, kind: str) -> Iterator[dict[str, Any]]:
