@@ -39,23 +39,27 @@ def search(
     view: Visibility,
     query: Query,
     limit: int,
-    period: DateRange | None,
+    date_range: DateRange | None,
     deep: bool,
     tencentdb: TencentDBRetriever | None = None,
 ) -> list[ScoredRecord]:
-    """Return the top records of all local sources, best first. `period` filters by date."""
+    """Return the top records of all local sources, best first. `date_range` filters by date."""
     facts, external_messages = (
-        tencentdb.ranked(tables, view, query, limit, period) if tencentdb else ([], [])
+        tencentdb.ranked(tables, view, query, limit, date_range) if tencentdb else ([], [])
     )
-    if period and not query.text:
+    if date_range and not query.text:
         return best_first(
-            [*_list_date_range(tables, view, period, limit), *facts, *external_messages]
+            [*_list_date_range(tables, view, date_range, limit), *facts, *external_messages]
         )[:limit]
     searches = {
-        corpus: CorpusSearch(tables, corpus, _eligible_sizes(tables, view, corpus, period), query)
+        corpus: CorpusSearch(
+            tables, corpus, _eligible_sizes(tables, view, corpus, date_range), query
+        )
         for corpus in _CORPORA
     }
-    within = tables.messages.docs_between(view, period.start, period.end) if period else None
+    within = (
+        tables.messages.docs_between(view, date_range.start, date_range.end) if date_range else None
+    )
     history = HistorySearch(tables, view, query, within=within)
     boosts: dict[_Corpus, dict[str, Mapping[int, float]]] = {
         corpus: {"time": _date_boosts(tables, corpus, query)} for corpus in _CORPORA
@@ -71,7 +75,7 @@ def search(
     )
     messages, excerpts = history.ranked(limit), []
     # A query with a date asks what was true then, so later statements are not added.
-    if not (period or query.date_ranges):
+    if not (date_range or query.date_ranges):
         messages = with_answers(tables, view, query, messages)
         ids = {each.record.id for each in messages}
         excerpts = [
@@ -110,36 +114,42 @@ def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Sco
 
 
 def _eligible_sizes(
-    tables: Tables, view: Visibility, corpus: _Corpus, period: DateRange | None
+    tables: Tables, view: Visibility, corpus: _Corpus, date_range: DateRange | None
 ) -> Mapping[int, int]:
     table = tables.memories if corpus == "memory" else tables.passages
     sizes = table.sizes(view)
-    if period is None:
+    if date_range is None:
         return sizes
     return {
-        doc: sizes[doc] for doc in table.written_between(period.start, period.end) if doc in sizes
+        doc: sizes[doc]
+        for doc in table.written_between(date_range.start, date_range.end)
+        if doc in sizes
     }
 
 
 def _date_boosts(tables: Tables, corpus: _Corpus, query: Query) -> dict[int, float]:
     table = tables.memories if corpus == "memory" else tables.passages
-    periods = (table.written_between(period.start, period.end) for period in query.date_ranges)
-    return {doc: DATE_BOOST for docs in periods for doc in docs}
+    ranges = (
+        table.written_between(date_range.start, date_range.end) for date_range in query.date_ranges
+    )
+    return {doc: DATE_BOOST for docs in ranges for doc in docs}
 
 
 def _list_date_range(
-    tables: Tables, view: Visibility, period: DateRange, limit: int
+    tables: Tables, view: Visibility, date_range: DateRange, limit: int
 ) -> list[ScoredRecord]:
     """List a date range's records: memories and passages, the person's messages, then replies."""
     records = [
         record
         for corpus in _CORPORA
         for record in tables.corpus(corpus)
-        .by_docs(sorted(_eligible_sizes(tables, view, corpus, period))[-limit:])
+        .by_docs(sorted(_eligible_sizes(tables, view, corpus, date_range))[-limit:])
         .values()
         if not is_published_duplicate(tables, view, record)
     ]
-    docs = tables.messages.docs_between(view, period.start, period.end, limit, users_first=True)
+    docs = tables.messages.docs_between(
+        view, date_range.start, date_range.end, limit, users_first=True
+    )
     records += tables.messages.searchable(view, docs).values()
     records.sort(key=record_time, reverse=True)
 

@@ -30,18 +30,18 @@ class TencentDBRetriever:
         view: Visibility,
         query: Query,
         limit: int,
-        period: DateRange | None = None,
+        date_range: DateRange | None = None,
         *,
         automatic: bool = False,
     ) -> tuple[list[ScoredRecord], list[ScoredRecord]]:
         """Return the top facts and the top messages. If `automatic`, only the person's messages."""
-        if not (query.text or period) or not (bound := tables.tencentdb_bindings.in_view(view)):
+        if not (query.text or date_range) or not (bound := tables.tencentdb_bindings.in_view(view)):
             return [], []
         from afterword.recall.sources import tencentdb_search
 
         deadline = time.monotonic() + self._seconds
         found, self.size, self.faults = tencentdb_search.search(
-            bound, query, limit, period, deadline, automatic=automatic
+            bound, query, limit, date_range, deadline, automatic=automatic
         )
         self._seconds = deadline - time.monotonic()
         facts: list[ScoredRecord] = []

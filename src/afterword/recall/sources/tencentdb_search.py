@@ -48,7 +48,7 @@ def search(
     bound: BoundSessions,
     query: Query,
     limit: int,
-    period: DateRange | None,
+    date_range: DateRange | None,
     deadline: float,
     *,
     automatic: bool,
@@ -60,7 +60,7 @@ def search(
 
     def work(path: Path, connection: apsw.Connection) -> tuple[list[ScoredRecord], int]:
         return rank(
-            TencentDBReader(connection, path, bound[str(path)], period, users_only=automatic)
+            TencentDBReader(connection, path, bound[str(path)], date_range, users_only=automatic)
         )
 
     for number, path in enumerate(map(Path, bound)):
@@ -165,7 +165,7 @@ def _scorer(
             / norm
         )
         is_in_date_range = any(
-            period.start <= row.time < period.end for period in query.date_ranges
+            date_range.start <= row.time < date_range.end for date_range in query.date_ranges
         )
         matched_idf = sum(idfs[x] for x in common)
         why = {"keyword": keyword, "time": DATE_BOOST * is_in_date_range}
