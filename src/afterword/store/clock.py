@@ -41,7 +41,7 @@ class VerifiedClock:
 
     def record_uptime(self, reading: float) -> None:
         """Record the machine's uptime with a timestamp taken just now, for `corrected`."""
-        query = "INSERT OR REPLACE INTO uptimes VALUES (?, ?, ?)"
+        query = "INSERT OR REPLACE INTO uptimes (time, machine, uptime) VALUES (?, ?, ?)"
         self._connection.execute(query, (reading, _machine_id(), _uptime()))
 
     def corrected(self, reading: float, *, trusts_unrecorded: bool = False) -> float:

@@ -29,7 +29,7 @@ class Graph:
     def add_mentions(self, corpus: Corpus, doc: int, text: str, tags: Iterable[str] = ()) -> None:
         """Index the tags, and the entities extracted from `text`, as the document's mentions."""
         self._connection.executemany(
-            "INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)",
+            "INSERT OR IGNORE INTO mentions (corpus, doc, key, name) VALUES (?, ?, ?, ?)",
             [(corpus, doc, entity_key(name), name) for name in (*tags, *entities(text))],
         )
 
@@ -65,7 +65,8 @@ class Graph:
 
     def add_edge(self, project: str, edge: Edge) -> None:
         self._connection.execute(
-            "INSERT INTO edges VALUES (?1, ?1, ?2, ?3, ?4, NULL, ?5)",
+            """INSERT INTO edges (project, home, source, relation, target, author)
+               VALUES (?1, ?1, ?2, ?3, ?4, ?5)""",
             (project, edge.source, edge.relation, edge.target, edge.author),
         )
 

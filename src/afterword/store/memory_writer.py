@@ -83,7 +83,7 @@ class MemoryWriter:
         execute("DELETE FROM memories WHERE id = ?", (memory_id,))
         # Replayed one at a time in their original order, since each text has its own document.
         for row in rows:
-            execute("INSERT INTO bodies VALUES (?, ?, ?)", row)
+            execute("INSERT INTO bodies (n, salt, body) VALUES (?, ?, ?)", row)
             self._replay(row[0], memory_id)
         self._update_fork(memory_id)
 
@@ -169,30 +169,32 @@ class MemoryWriter:
         is_contesting = is_pending and memory.provenance.host != SYSTEM_HOST
         doc, size = self._reindex(memory, head)
         is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
+        contested = " ".join((*targets, *memory.replaces)) or None
+        row = {
+            "id": memory.id,
+            "head": head,
+            "doc": doc,
+            "project": memory.project,
+            "task": memory.task,
+            "state": memory.state,
+            "trust": memory.trust,
+            "standing": memory.pinned or is_rule,
+            "parent": memory.parent,
+            "contests": contested if is_contesting else None,
+            "fingerprint": self._memories.fingerprint(memory.text),
+            "created": memory.created.timestamp(),
+            "expires": memory.expires.timestamp() if memory.expires else None,
+            "kind": memory.kind,
+            "score": memory.score if is_pending else None,
+            "home": home,
+            "updated": memory.updated.timestamp(),
+            "size": size,
+            "merged": bool(memory.merges),
+            "overrides": json.dumps(memory.overrides) if memory.overrides else None,
+        }
+        columns, placeholders = ", ".join(row), ", ".join("?" * len(row))
         self._connection.execute(
-            "INSERT OR REPLACE INTO memories VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-            (
-                memory.id,
-                head,
-                doc,
-                memory.project,
-                memory.task,
-                memory.state,
-                memory.trust,
-                memory.pinned or is_rule,
-                memory.parent,
-                " ".join((*targets, *memory.replaces)) or None if is_contesting else None,
-                self._memories.fingerprint(memory.text),
-                memory.created.timestamp(),
-                memory.expires.timestamp() if memory.expires else None,
-                memory.kind,
-                memory.score if is_pending else None,
-                home,
-                memory.updated.timestamp(),
-                size,
-                bool(memory.merges),
-                json.dumps(memory.overrides) if memory.overrides else None,
-            ),
+            f"INSERT OR REPLACE INTO memories ({columns}) VALUES ({placeholders})", [*row.values()]
         )
 
     def _reindex(self, memory: Memory, head: int) -> tuple[int | None, int]:

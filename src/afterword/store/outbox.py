@@ -1,6 +1,6 @@
 """The queue of outgoing chat messages, with the outcome of recent ones."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal
 
 import apsw
@@ -51,9 +51,11 @@ class Outbox:
         return OutboxMessage(*row) if row else None
 
     def put(self, message: OutboxMessage) -> None:
-        values = astuple(message)
-        placeholders = ",".join("?" * len(values))
-        self._connection.execute(f"INSERT OR REPLACE INTO outbox VALUES ({placeholders})", values)
+        row = asdict(message)
+        columns, placeholders = ", ".join(row), ", ".join("?" * len(row))
+        self._connection.execute(
+            f"INSERT OR REPLACE INTO outbox ({columns}) VALUES ({placeholders})", [*row.values()]
+        )
 
     def remove(self, message: OutboxMessage) -> None:
         self._connection.execute("DELETE FROM outbox WHERE id = ?", (message.id,))

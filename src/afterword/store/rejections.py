@@ -104,7 +104,7 @@ class Rejections:
         for memory in (str(subject) for (subject,) in changed):
             execute("DELETE FROM rejections WHERE memory = ?", (memory,))
             self._connection.executemany(
-                "INSERT OR IGNORE INTO rejections VALUES (?, ?, ?)",
+                "INSERT OR IGNORE INTO rejections (mark, memory, change) VALUES (?, ?, ?)",
                 [(self._identity.digest(*key), memory, by) for key, by in self._verdicts(memory)],
             )
         execute("DELETE FROM rejections_read; INSERT INTO rejections_read VALUES (?)", (last or 0,))

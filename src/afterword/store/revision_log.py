@@ -156,7 +156,9 @@ class RevisionLog:
         is_at_end = self.end_of(predecessor.branch)[0] == predecessor.seq
         branch = predecessor.branch if is_at_end else f"{header.device}~{header.id}"
         n = self._insert(header._replace(device=branch), digest, chain, body)
-        self._connection.execute("INSERT INTO arrivals VALUES (?, ?)", (n, body is None))
+        self._connection.execute(
+            "INSERT INTO arrivals (n, is_bare) VALUES (?, ?)", (n, body is None)
+        )
         return n
 
     def position(self, entry_id: str) -> ChainPosition | None:
@@ -299,7 +301,7 @@ class RevisionLog:
         self._verify_body(header, digest, body)
         self._connection.execute(
             """UPDATE log SET action = ?, parents = ?, author = ?, time = ?, digest = ?, chain = ?
-               WHERE n = ?; INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)""",
+               WHERE n = ?; INSERT OR REPLACE INTO bodies (n, salt, body) VALUES (?, ?, ?)""",
             (header.action, header.parents, header.author, header.time, digest, chain, n, n, *body),
         )
         return n
@@ -313,7 +315,9 @@ class RevisionLog:
         )
         n = self._connection.last_insert_rowid()
         if body:
-            self._connection.execute("INSERT INTO bodies VALUES (?, ?, ?)", (n, *body))
+            self._connection.execute(
+                "INSERT INTO bodies (n, salt, body) VALUES (?, ?, ?)", (n, *body)
+            )
         return n
 
     def _entries(self, condition: str, *values: str) -> Iterator[RevisionLogEntry]:

@@ -36,6 +36,6 @@ class SessionStateTable:
             "DELETE FROM session_notes WHERE time < ?", ((moment - RETENTION).timestamp(),)
         )
         self._connection.execute(
-            "INSERT OR REPLACE INTO session_notes VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO session_notes (session, notes, time) VALUES (?, ?, ?)",
             (session, json.dumps(state), moment.timestamp()),
         )

@@ -41,7 +41,8 @@ class TencentDBBindings:
         """Bind the sources to the project. Returns False if all were bound already."""
         new_keys = set(session_keys).difference(self.in_view(Visibility(project)).get(path, ()))
         self._connection.executemany(
-            "INSERT INTO legacy_bindings VALUES (?1, ?1, ?2, ?3, NULL)",
+            """INSERT INTO legacy_bindings (project, home, path, session_key)
+               VALUES (?1, ?1, ?2, ?3)""",
             [(project, path, key) for key in sorted(new_keys)],
         )
         return bool(new_keys)

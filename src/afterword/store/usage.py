@@ -69,11 +69,14 @@ class UsageLog:
             ((now() - CONFIRMED_AFTER).timestamp(), RETENTION.total_seconds()),
         )
         n = self._connection.execute(
-            "INSERT INTO uses VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n",
+            """INSERT INTO uses
+               (project, kind, session, host, time, tokens, searched, message, mark)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n""",
             (project, *use[:4], use.tokens, use.searched, use.message, prompt_hash),
         ).get
         self._connection.executemany(
-            "INSERT OR IGNORE INTO touches VALUES (?, ?, ?, ?, ?)",
+            """INSERT OR IGNORE INTO touches (use, record, stage, lanes, note)
+               VALUES (?, ?, ?, ?, ?)""",
             [(n, x.record, x.stage, " ".join(x.lanes), x.note) for x in use.touches],
         )
 

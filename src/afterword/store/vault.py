@@ -76,7 +76,8 @@ class VaultEntries:
         Earlier key versions are kept, since another device may still write under one.
         """
         self._connection.execute(
-            "INSERT INTO keys VALUES ('vault', ?, ?)", (self._key_version() + 1, os.urandom(32))
+            "INSERT INTO keys (purpose, version, secret) VALUES ('vault', ?, ?)",
+            (self._key_version() + 1, os.urandom(32)),
         )
         for ref, value in self._decrypt_all().items():
             self.put(ref, value, stamp)

@@ -39,7 +39,8 @@ class Passages:
     def bind(self, project: str | None, path: str) -> Source:
         source = Source(new_id(), project, path)
         self._connection.execute(
-            "INSERT INTO sources VALUES (?1, ?2, ?2, ?3, NULL)", (source.id, project, path)
+            "INSERT INTO sources (id, project, home, path) VALUES (?1, ?2, ?2, ?3)",
+            (source.id, project, path),
         )
         return source
 
@@ -81,7 +82,8 @@ class Passages:
         for passage_id, (title, text) in parts_by_id.items():
             index_terms, size = terms_with_concepts(f"{title}\n{text}")
             doc = self._connection.execute(
-                """INSERT INTO passages VALUES (NULL, ?, ?, ?, 'live', ?, ?, ?, ?)
+                """INSERT INTO passages (id, source, page, state, size, time, title, text)
+                   VALUES (?, ?, ?, 'live', ?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING doc""",
                 (passage_id, source.id, page, size, time, title, text),
             ).get
@@ -89,7 +91,8 @@ class Passages:
                 self.index.add(doc, index_terms)
                 self._graph.add_mentions("passage", doc, f"{title}\n{text}")
         self._connection.execute(
-            "INSERT OR REPLACE INTO pages VALUES (?, ?, ?)", (source.id, page, stamp)
+            "INSERT OR REPLACE INTO pages (source, page, stamp) VALUES (?, ?, ?)",
+            (source.id, page, stamp),
         )
 
     def rewrite_page(self, source: Source, page: str, redact: Callable[[str], str]) -> None:

@@ -54,7 +54,7 @@ def excluded_spans(
 
 def add(tables: Tables, spans: Iterable[ExcludedSpan]) -> None:
     tables.connection.executemany(
-        "INSERT OR IGNORE INTO excluded_spans VALUES (?, ?, ?)", list(spans)
+        "INSERT OR IGNORE INTO excluded_spans (session, since, until) VALUES (?, ?, ?)", list(spans)
     )
 
 

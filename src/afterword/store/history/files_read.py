@@ -35,7 +35,7 @@ class FilesRead:
         # Concurrent harvests record the same files. A commit that changes nothing does not wait
         # for the disk, so it releases the lock at once.
         self._connection.execute(
-            """INSERT INTO files_read VALUES (?1, ?2, ?3)
+            """INSERT INTO files_read (file, stamp, time) VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET stamp = ?2, time = ?3 WHERE stamp != ?2 OR time > ?3""",
             (self.key_of(path), fingerprint, now().timestamp()),
         )

@@ -43,7 +43,11 @@ class Ledger:
             header, digest = (self._device, seq, kind, subject, time), body_digest(salt, body)
             chain = chain_hash(chain, header, digest)
             rows.append((*header, digest, chain))
-        self._connection.executemany("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._connection.executemany(
+            """INSERT INTO ledger (device, seq, kind, subject, time, digest, chain)
+               VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            rows,
+        )
 
     def record_time(self) -> None:
         """Append a clock reading for `Clock.confirmed`, unless the last entry is within an hour."""

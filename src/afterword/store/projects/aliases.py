@@ -80,7 +80,7 @@ class Aliases:
 
     def add(self, project: str, aliases: Mapping[str, str]) -> None:
         self._connection.executemany(
-            "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO aliases (alias, kind, project) VALUES (?, ?, ?)",
             [(alias, kind, project) for alias, kind in aliases.items()],
         )
 

@@ -92,7 +92,8 @@ class CaptureTimelines:
 
     def add_periods(self, project: str, periods: Iterable[CapturePeriod]) -> None:
         self._connection.executemany(
-            "INSERT OR IGNORE INTO imported_periods VALUES (?, ?, ?, ?)",
+            """INSERT OR IGNORE INTO imported_periods (project, kind, since, until)
+               VALUES (?, ?, ?, ?)""",
             [(project, *each) for each in periods],
         )
 

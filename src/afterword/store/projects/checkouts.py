@@ -69,7 +69,8 @@ class Checkouts:
 
     def put(self, checkout: Checkout) -> None:
         self._connection.execute(
-            """INSERT INTO checkouts VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+            """INSERT INTO checkouts (id, path, is_clone, created, stamp, parted_from)
+               VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
                SET path = ?2, created = ?4, stamp = ?5, parted_from = ?6""",
             checkout._replace(path=os.fsencode(checkout.path)),  # type: ignore[arg-type]
         )
@@ -99,7 +100,7 @@ class Checkouts:
 
     def occupy(self, folder: str, occupant: Occupant) -> None:
         self._connection.execute(
-            "INSERT INTO occupants VALUES (?, ?, ?, ?)",
+            "INSERT INTO occupants (folder, project, checkout, since) VALUES (?, ?, ?, ?)",
             (self._identity.digest("folder", folder), *occupant),
         )
 
@@ -113,7 +114,7 @@ class Checkouts:
     def record_start(self, session: str, checkout: str) -> None:
         """Record the checkout that a session started in, unless one is recorded already."""
         key = self._identity.digest("session", session)
-        query = "INSERT OR IGNORE INTO session_starts VALUES (?, ?)"
+        query = "INSERT OR IGNORE INTO session_starts (session, checkout) VALUES (?, ?)"
         self._connection.execute(query, (key, checkout))
 
     def _select(self, condition: str, value: str | bytes | int | None) -> list[Checkout]:

@@ -57,7 +57,8 @@ class Origins:
 
     def assign(self, checkout: str, project: str, records: RecordSet) -> None:
         self._connection.execute(
-            """INSERT OR REPLACE INTO origins SELECT value, :checkout FROM json_each(:memories);
+            """INSERT OR REPLACE INTO origins (memory, checkout)
+               SELECT value, :checkout FROM json_each(:memories);
                UPDATE sessions SET checkout = :checkout
                WHERE project = :project AND name IN (SELECT value FROM json_each(:sessions))""",
             {"checkout": checkout, "project": project}

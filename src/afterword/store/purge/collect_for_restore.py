@@ -71,7 +71,7 @@ class Purges:
             self.clearings,
         )
         tables.connection.executemany(
-            "INSERT OR IGNORE INTO uptimes VALUES (?, ?, ?)", self.uptimes
+            "INSERT OR IGNORE INTO uptimes (time, machine, uptime) VALUES (?, ?, ?)", self.uptimes
         )
 
 

@@ -35,6 +35,6 @@ class Tombstones:
         """Store tombstones, as (fingerprint, project), which stop imports from restoring a text."""
         for fingerprint, project in tombstones:
             self._connection.execute(
-                "INSERT OR IGNORE INTO tombstones VALUES (?1, ?2), (?1, ?3)",
+                "INSERT OR IGNORE INTO tombstones (fingerprint, project) VALUES (?1, ?2), (?1, ?3)",
                 (fingerprint, project, leader_of(self._connection, project)),
             )

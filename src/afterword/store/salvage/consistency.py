@@ -179,7 +179,8 @@ def _drop_undecryptable(tables: Tables) -> Iterator[Loss]:
         except (LibraryDamaged, ValueError):
             refs.append(ref)
             tables.revision_log.erase_revisions([entry.revision])
-            query = "INSERT OR REPLACE INTO arrivals SELECT n, true FROM log WHERE id = ?"
+            query = """INSERT OR REPLACE INTO arrivals (n, is_bare)
+                       SELECT n, true FROM log WHERE id = ?"""
             tables.connection.execute(query, (entry.revision,))
     if refs:
         yield Loss("vault entries", len(refs), (*refs,), "`afterword vault set` sets them again.")

@@ -154,7 +154,7 @@ class RevisionLogRepair:
         for entry in list(select(self._connection, query)):
             self._waived.append(entry["id"])
             if (body := self._placeholder_body(entry)) is None:
-                query = "INSERT OR REPLACE INTO arrivals VALUES (?, true)"
+                query = "INSERT OR REPLACE INTO arrivals (n, is_bare) VALUES (?, true)"
                 self._connection.execute(query, (entry["n"],))
                 continue
             salt, text = (
@@ -164,7 +164,7 @@ class RevisionLogRepair:
             is_revision = "trust" in body and entry["action"] not in ERASING
             action = SALVAGED if is_revision else entry["action"]
             self._connection.execute(
-                """INSERT INTO bodies VALUES (:n, :salt, :text);
+                """INSERT INTO bodies (n, salt, body) VALUES (:n, :salt, :text);
                    UPDATE log SET digest = :digest, action = :action WHERE n = :n;
                    DELETE FROM memory_vectors WHERE doc = :n""",
                 {"n": entry["n"], "salt": salt, "text": text, "action": action}
@@ -253,7 +253,7 @@ class RevisionLogRepair:
         waived, execute = list(dict.fromkeys(self._waived)), self._connection.execute
         for row_number in prepend(self._connection, [(x, WAIVER, {}) for x in waived]):
             execute("DELETE FROM bodies WHERE n = ?", (row_number,))
-            execute("INSERT OR REPLACE INTO arrivals VALUES (?, true)", (row_number,))
+            execute("INSERT OR REPLACE INTO arrivals (n, is_bare) VALUES (?, true)", (row_number,))
 
     def _record_loss(self, kind: str, subject: str) -> None:
         self._lost.setdefault(kind, []).append(subject)

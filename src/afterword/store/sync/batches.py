@@ -40,13 +40,15 @@ class RemoteBatches:
         return {BatchSlot(*slot): AppliedBatch(stamp, digest) for *slot, stamp, digest in rows}
 
     def record_applied(self, slot: BatchSlot, applied: AppliedBatch) -> None:
-        query = "INSERT OR REPLACE INTO remote_batches VALUES (?, ?, ?, ?, ?)"
+        query = """INSERT OR REPLACE INTO remote_batches (device, number, name, stamp, hash)
+                   VALUES (?, ?, ?, ?, ?)"""
         self._connection.execute(query, (*slot, *applied))
 
     def record_contents(self, entries: Sequence[str], messages: Iterable[str]) -> None:
         """Record that the remote has these revision log entries and messages."""
         self._connection.execute(
-            """INSERT INTO remote_entries SELECT device, max(seq) FROM json_each(?) CROSS JOIN log
+            """INSERT INTO remote_entries (device, seq)
+               SELECT device, max(seq) FROM json_each(?) CROSS JOIN log
                WHERE log.id = value GROUP BY device
                ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)""",
             (json.dumps(entries),),
@@ -78,7 +80,7 @@ class RemoteBatches:
 
     def record_replaced(self, numbers: Mapping[str, int], *, announced: bool) -> None:
         self._connection.executemany(
-            """INSERT INTO remote_replaced VALUES (?1, ?2, ?3)
+            """INSERT INTO remote_replaced (device, is_announced, number) VALUES (?1, ?2, ?3)
                ON CONFLICT DO UPDATE SET number = max(number, ?3)""",
             [(device, announced, number) for device, number in numbers.items()],
         )

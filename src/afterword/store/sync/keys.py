@@ -46,4 +46,6 @@ class RemoteKeys:
     def _set(self, purpose: str, keys: Sequence[bytes]) -> None:
         self._connection.execute("DELETE FROM keys WHERE purpose = ?", (purpose,))
         rows = [(purpose, version, key) for version, key in enumerate(keys, 1)]
-        self._connection.executemany("INSERT INTO keys VALUES (?, ?, ?)", rows)
+        self._connection.executemany(
+            "INSERT INTO keys (purpose, version, secret) VALUES (?, ?, ?)", rows
+        )

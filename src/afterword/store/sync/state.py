@@ -81,7 +81,8 @@ class SyncState:
     def adopt_keys(self, keys: Iterable[tuple[str, bytes]]) -> None:
         """Store other libraries' keys under negative versions, which are only used for reading."""
         self._connection.executemany(
-            """INSERT INTO keys SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
+            """INSERT INTO keys (purpose, version, secret)
+               SELECT ?1, (SELECT min(min(version), 0) - 1 FROM keys), ?2
                WHERE NOT EXISTS (SELECT 1 FROM keys WHERE secret = ?2)""",
             keys,
         )
@@ -126,7 +127,7 @@ class SyncState:
     def await_messages(self, states: Mapping[str, State]) -> None:
         """Record states for absent messages, to apply if a harvest, import or sync adds them."""
         self._connection.execute(
-            """INSERT INTO awaited_messages SELECT key, value FROM json_each(?)
+            """INSERT INTO awaited_messages (id, state) SELECT key, value FROM json_each(?)
                WHERE key NOT IN (SELECT id FROM messages)
                ON CONFLICT DO UPDATE SET state = excluded.state WHERE state != excluded.state;
                DELETE FROM awaited_messages WHERE state = 'live'""",
