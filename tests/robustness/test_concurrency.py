@@ -15,9 +15,9 @@ from support.library import texts
 import afterword
 from afterword import Library
 from afterword.errors import LibraryBusy
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
-from afterword.runtime.shell_caller import shell_caller
 from afterword.runtime.workspace import Workspace
 
 PROCESSES = 16

@@ -11,11 +11,11 @@ import typer
 from afterword.cli.common import AsJson, read_secret
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, SyncError
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
 from afterword.memory.permissions import require_person
 from afterword.relay.errors import SetupError
 from afterword.relay.policy import INVITATION_DAYS, Policy
-from afterword.runtime.shell_caller import shell_caller
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused
 from afterword.git.worktree import Worktree
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
 from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.read_transaction import ReadTransaction
@@ -15,7 +16,6 @@ from afterword.memory.register_checkout import register
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Caller
 from afterword.runtime.resources import Runtime
-from afterword.runtime.shell_caller import shell_caller
 from afterword.settings import Settings, SettingsLayers
 from afterword.store.projects.detection import (
     NO_LOCATION,

@@ -8,6 +8,7 @@ from typing import Any
 
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, HostError, NotFound
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
@@ -16,7 +17,6 @@ from afterword.memory.permissions import require_person
 from afterword.projects import manage
 from afterword.runtime.request import one_request
 from afterword.runtime.resources import Runtime
-from afterword.runtime.shell_caller import shell_caller
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.display import escape_controls, escape_for_browser
