@@ -18,7 +18,7 @@ from afterword.errors import (
     LibraryTooNew,
     UnsafePath,
 )
-from afterword.maintenance import repair
+from afterword.maintenance import verify
 from afterword.memory.pin_budget import pin_usage
 from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
@@ -121,19 +121,19 @@ class _CheckRunner:
         return Check(name, "ok", f"{key} opens the library.")
 
     def _check_integrity(self, name: str) -> Check:
-        repair.verify_file(self._runtime.database, QUICK_SECONDS if self._quick else None)
+        verify.verify_file(self._runtime.database, QUICK_SECONDS if self._quick else None)
         if failure := self._runtime.database.read_only_reason():
             raise LibraryError(failure)
         return Check(name, "ok", f"{self._runtime.locations.library}: every page reads back.")
 
     def _check_revisions(self, name: str) -> Check:
         with self._read() as tables:
-            repair.verify_revision_log(tables)
+            verify.verify_revision_log(tables)
         return Check(name, "ok", "The hash chain holds.")
 
     def _check_ledger(self, name: str) -> Check:
         with self._read() as tables:
-            repair.verify_ledger(tables)
+            verify.verify_ledger(tables)
             for raw in tables.evidence.raw():
                 for _ in tables.evidence.content(raw):
                     pass
@@ -144,7 +144,7 @@ class _CheckRunner:
     def _check_indexes(self, name: str) -> Check:
         embedder = self._runtime.embedder()
         with self._read() as tables:
-            part = repair.first_difference(tables, embedder, embed=not self._quick)
+            part = verify.first_difference(tables, embedder, embed=not self._quick)
         if part:
             detail = f"The {part} differ from what they are derived from."
             return Check(name, "corrupt", detail, "The person can run `afterword doctor --fix`.")
@@ -156,7 +156,7 @@ class _CheckRunner:
         status, embedder = model_status(self._runtime), self._runtime.embedder()
         if embedder is None:
             return Check(name, status.state, status.detail, status.remedy)
-        if not repair.model_responds(embedder):
+        if not verify.model_responds(embedder):
             if embedder.last_error is None:
                 return Check(name, "timeout", "It is still loading.", "Ask again.", complete=False)
             remedy = "The person can run `afterword model install` again."

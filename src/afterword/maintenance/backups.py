@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from afterword.errors import InvalidInput, LibraryError, LibraryMissing
-from afterword.maintenance import repair
+from afterword.maintenance import verify
 from afterword.memory import purge_replay
 from afterword.memory.permissions import require_person
 from afterword.records import now
@@ -119,7 +119,7 @@ class Backups:
         from afterword.store.salvage.job import salvage
 
         with suppress(LibraryError):
-            if repair.is_damaged(self._database):
+            if verify.is_damaged(self._database):
                 with closing(cipher.connect(backup, key, writes=False)) as source:
                     snapshots.verify(source, backup)
                 salvage(self._database, None)
@@ -138,6 +138,6 @@ def take_daily(runtime: Runtime) -> None:
         database.check_pages(None)
         with database.read() as tables:
             # A record can be altered even though every page is intact.
-            repair.verify_revision_log(tables)
-            repair.verify_ledger(tables)
+            verify.verify_revision_log(tables)
+            verify.verify_ledger(tables)
         copies.take_daily(database.working_key(), keep)
