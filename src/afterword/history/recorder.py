@@ -215,9 +215,11 @@ class Recorder:
             return
         related = {*self.related, self.header.parent or ""} - {self.header.session, ""}
         with self.runtime.database.read() as tables:
-            is_barred = tables.purge_cutoffs.are_raw_copies_blocked([self.header.session, *related])
+            is_blocked = tables.purge_cutoffs.are_raw_copies_blocked(
+                [self.header.session, *related]
+            )
         try:
-            if not self.allows_raw_copy or (self.source and is_barred):
+            if not self.allows_raw_copy or (self.source and is_blocked):
                 raise Refused(
                     "It holds turns that are private, purged, or were not to be captured."
                 )
