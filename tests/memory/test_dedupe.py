@@ -25,7 +25,7 @@ def old(text=FACT, **fields):
 def unfolded(library, monkeypatch):
     """Two old duplicates with a child, as they are before deduplication."""
     with monkeypatch.context() as patch:
-        patch.setattr("afterword.api.imports.deduplicate_library", lambda runtime: None)
+        patch.setattr("afterword.api.imports.deduplicate_library", lambda *_: None)
         rows = [
             old(ref="a", tags=["net"]),
             old(id="b", ref="b", tags=["ops"], parent="topic:status"),
