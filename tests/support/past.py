@@ -8,6 +8,8 @@ from support.logs import Transcript
 
 
 class Past:
+    """Builds a project's past sessions and commits, and queries what is recalled from them."""
+
     def __init__(self, library, home, project):
         self.library, self.home, self.project = library, home, repository(project)
         self._numbers = count()
@@ -17,7 +19,7 @@ class Past:
         git(self.project, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
 
     def log(self, days=5, branch="main", folder="", **common):
-        """An empty transcript of that many days ago, for `read`."""
+        """Return an empty transcript that began `days` ago, to fill and pass to `read`."""
         name, cwd = f"past-{next(self._numbers)}", self.project / folder
         cwd.mkdir(parents=True, exist_ok=True)
         return Transcript(cwd, name, ago(days=days), gitBranch=branch, **common)
@@ -26,11 +28,11 @@ class Past:
         for log in logs:
             log.write(self.home)
         harvest(self.library)
-        if meaning := self.library.workspace.runtime.embedder():
-            sum(meaning.embed_backlog(self.library.workspace.runtime.database))
+        if embedder := self.library.workspace.runtime.embedder():
+            sum(embedder.embed_backlog(self.library.workspace.runtime.database))
 
     def session(self, *turns, **options):
-        """Each turn is a prompt, or a prompt and its reply."""
+        """Write and harvest a session. Each turn is a prompt, or a prompt and its reply."""
         log = self.log(**options)
         for turn in turns:
             log.turn(*([turn] if isinstance(turn, str) else turn))

@@ -55,6 +55,8 @@ shell_snapshot = false
 
 
 class RealHost:
+    """A host's real program, with a scratch home and the scripted model."""
+
     id: str
     program_pattern: str
     recall_tool: str
