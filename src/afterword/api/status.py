@@ -44,7 +44,9 @@ class SyncStatus:
         )
         waiting = counted(self.waiting, "change waits", "changes wait")
         conflicts = f" {counted(self.conflicts, 'conflict waits', 'conflicts wait')} for review."
-        summary = f"{self.target}: {when}, {waiting} to be sent.{conflicts * bool(self.conflicts)}"
+        summary = f"{self.target}: {when}, {waiting} to be sent."
+        if self.conflicts:
+            summary += conflicts
         return f"{summary} {self.warning}" if self.warning else summary
 
 

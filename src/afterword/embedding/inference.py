@@ -53,7 +53,8 @@ class LoadedModel:
             1, len(ids), -1
         )
         positions = np.arange(len(ids))
-        mask = (np.abs(positions[:, None] - positions) > self._local_window) * _MASKED
+        is_distant = np.abs(positions[:, None] - positions) > self._local_window
+        mask = np.where(is_distant, _MASKED, np.float32(0))
         (pooled,) = self._session.run(None, {"tokens": tokens, "local_mask": mask[None, None]})
         length = np.linalg.norm(pooled)
         if not 0 < length < np.inf:

@@ -86,7 +86,8 @@ class LiveCapture:
             state.turn = parent.turn.continued() if parent else LoggedTurn()
             state.capture = self.setting(state.header, cwd)
         elif isinstance(item, logs.LogGap):
-            state.gaps += [item] * (item not in state.gaps)
+            if item not in state.gaps:
+                state.gaps.append(item)
         elif state.header.is_subagent:
             return
         elif not isinstance(item, logs.LoggedMessage):

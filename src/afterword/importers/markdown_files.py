@@ -49,8 +49,8 @@ def find_pages(path: Path) -> Iterator[Path]:
 
     Skips hidden files and folders, symlinks to folders, and `node_modules`.
     """
-    if not path.is_dir():
-        yield from [path] * (path.suffix.lower() in _SUFFIXES)
+    if not path.is_dir() and path.suffix.lower() in _SUFFIXES:
+        yield path
     for folder, folders, files in os.walk(path):
         folders[:] = sorted(x for x in folders if x[0] != "." and x != "node_modules")
         names = (x for x in sorted(files) if x[0] != "." and x.lower().endswith(_SUFFIXES))

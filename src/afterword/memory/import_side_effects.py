@@ -62,7 +62,7 @@ def of_change(tables: Tables, change: str, current_project: str | None) -> list[
         if any(tables.flags.has(_IMPORTED_FLAG, change, each, *key) for each in members):
             name = None if project in ("", current_project) else tables.projects.name(project)
             found.append(ManualStep(what, command, name))
-    return found + [_HISTORY] * tables.flags.has(_IMPORTED_FLAG, change, "history")
+    return found + ([_HISTORY] if tables.flags.has(_IMPORTED_FLAG, change, "history") else [])
 
 
 def command_for(*words: str) -> str:

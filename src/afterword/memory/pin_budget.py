@@ -99,6 +99,6 @@ class PinBudgetCheck:
         return (
             f"Not stored: pinned memories and rules would take {new.used:,} bytes{where}, and "
             f"pinned_bytes is {new.limit:,}. Shorten this one, or raise the setting."
-            + " Or shorten, unpin or forget one of these:" * bool(lines)
+            + (" Or shorten, unpin or forget one of these:" if lines else "")
             + "".join(lines[:_MAX_SUGGESTIONS])
         )

@@ -94,4 +94,4 @@ def _change_labels(then: Memory, current: Memory) -> tuple[str, ...]:
         return (f"since {current.state}",)
     if current.is_expired:
         return ("since expired",)
-    return ("since changed",) * (then.text != current.text)
+    return ("since changed",) if then.text != current.text else ()

@@ -135,4 +135,4 @@ def _context(text: str) -> str:
     """Return the text around the first redaction placeholder."""
     line = " ".join(text.split())
     start = max(0, line.find(REDACTED) - _CONTEXT_CHARACTERS // 2)
-    return truncate("…" * bool(start) + line[start:], _CONTEXT_CHARACTERS)
+    return truncate(("…" if start else "") + line[start:], _CONTEXT_CHARACTERS)

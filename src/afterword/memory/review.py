@@ -153,11 +153,10 @@ def describe_effect(txn: ReadTransaction, pending: Memory) -> str:
     """Describe in one line what approving would do, with enough detail to judge it."""
     proposal = pending.proposal
     if proposal is None:
-        description = f"{'pinned ' * pending.pinned}{pending.scope} {pending.kind}"
-        steps = [
-            f"Adds a {description}",
-            *[f"writes the skill {pending.skill}"] * bool(pending.skill),
-        ]
+        pinned = "pinned " if pending.pinned else ""
+        steps = [f"Adds a {pinned}{pending.scope} {pending.kind}"]
+        if pending.skill:
+            steps.append(f"writes the skill {pending.skill}")
     elif proposal.action == "update":
         changes = (_describe_change(txn, name, pending) for name in proposal.fields)
         steps = [f"Changes {_describe_memory(txn, proposal.target)}", *filter(None, changes)]

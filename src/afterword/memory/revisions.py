@@ -118,7 +118,7 @@ def differences(before: Memory, after: Memory) -> Iterator[Difference]:
             formatted = _format_value(old)
             is_rerecorded = name == "anchors" and formatted == _format_value(new)
             yield Difference(
-                name, formatted, _format_value(new) + " (recorded anew)" * is_rerecorded
+                name, formatted, _format_value(new) + (" (recorded anew)" if is_rerecorded else "")
             )
 
 

@@ -219,15 +219,16 @@ def _additive_fields(existing: Memory, fields: Mapping[str, Any]) -> dict[str, A
 
 
 def _duplicate_note(before: Memory, after: Memory, requested: Mapping[str, Any]) -> str | None:
-    changed = [f"Its kind is now {after.kind}."] * (after.kind is not before.kind)
-    changed += ["It is now pinned."] * (after.pinned != before.pinned)
-    changed += [f"Its tags are now {', '.join(after.tags)}."] * (after.tags != before.tags)
+    changed = [f"Its kind is now {after.kind}."] if after.kind is not before.kind else []
+    if after.pinned != before.pinned:
+        changed.append("It is now pinned.")
+    if after.tags != before.tags:
+        changed.append(f"Its tags are now {', '.join(after.tags)}.")
     is_as_requested = (
         requested.get("kind", after.kind) is after.kind
         and requested.get("pinned", after.pinned) == after.pinned
         and set(requested.get("tags", ())) <= set(after.tags)
     )
-    unchanged_note = (
-        f"It stays a {'pinned ' * after.pinned}{after.scope} {after.kind}. Edit it to change that."
-    )
+    pinned = "pinned " if after.pinned else ""
+    unchanged_note = f"It stays a {pinned}{after.scope} {after.kind}. Edit it to change that."
     return " ".join(changed if is_as_requested else [*changed, unchanged_note]) or None

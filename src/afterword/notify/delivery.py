@@ -165,6 +165,6 @@ def _record_result(tables: Tables, before: OutboxMessage, result: "SendResult") 
         doubted=message.doubted if result.outcome == "unsure" else before.doubted,
     )
     if result.outcome == "refused":
-        earlier = " An earlier attempt may have been delivered." * bool(message.doubted)
+        earlier = " An earlier attempt may have been delivered." if message.doubted else ""
         message = replace(message, state="failed", text="", detail=result.detail + earlier)
     tables.outbox.put(message)

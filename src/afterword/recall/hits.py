@@ -106,8 +106,12 @@ def _build_hit(tables: Tables, candidate: ScoredRecord, contested: set[str]) -> 
     if isinstance(record, Memory):
         title, trust, timestamp = redact(record.title), record.trust, record.updated
         kind, revision = record.kind.value, record.revision
-        labels += ["pinned"] * record.pinned + ["expired"] * record.is_expired
-        labels += [CORRECTION_PROPOSED] * (record.id in contested)
+        if record.pinned:
+            labels.append("pinned")
+        if record.is_expired:
+            labels.append("expired")
+        if record.id in contested:
+            labels.append(CORRECTION_PROPOSED)
     elif isinstance(record, Passage):
         title, trust, timestamp = redact(record.title), Trust.EXTERNAL, record.time
         kind, revision = "remote" if _is_remote(record) else "page", ""

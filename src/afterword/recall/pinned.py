@@ -32,7 +32,7 @@ def pin_and_rule_hits(
     cut = [hit.short_id for hit in hits if hit.id not in whole]
     if not cut:
         return fitted, ""
-    more = f" and {len(cut) - _MAX_IDS:,} more" * (len(cut) > _MAX_IDS)
+    more = f" and {len(cut) - _MAX_IDS:,} more" if len(cut) > _MAX_IDS else ""
     return fitted, (
         f"Pinned memories and rules exceed pinned_bytes ({settings.pinned_bytes:,}). Left out or "
         f"cut to the title: {', '.join(cut[:_MAX_IDS])}{more}. memory_show reads them. Tell the "

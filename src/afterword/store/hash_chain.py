@@ -10,7 +10,7 @@ _REDACTED = b"redacted"
 
 def new_salt(*, redacted: bool = False) -> bytes:
     """Return a salt for a body. It is erased with the body, so the digest then reveals nothing."""
-    return _REDACTED * redacted + os.urandom(16)
+    return (_REDACTED if redacted else b"") + os.urandom(16)
 
 
 def is_redacted(salt: bytes) -> bool:

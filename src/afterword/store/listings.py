@@ -70,8 +70,8 @@ class Listings:
         conditions = [
             IS_RETIRED_MEMORY if selection.retired else IS_ACTIVE,
             *text_conditions,
-            *["kind = :kind"] * bool(selection.kind),
-            *["trust = :trust"] * bool(selection.trust),
+            *(["kind = :kind"] if selection.kind else []),
+            *(["trust = :trust"] if selection.trust else []),
             *([_CATEGORY_CONDITIONS[selection.only]] if selection.only else []),
             *([_SCOPE_CONDITIONS[selection.scope]] if selection.scope else []),
         ]
@@ -135,10 +135,10 @@ def _text_conditions(words: str) -> tuple[list[str], dict[str, str]]:
         "own": _match_all(tail_terms),
         "tail": tail.lower(),
     }
-    conditions = [_MATCHES.format("before")] * bool(finished_terms)
+    conditions = [_MATCHES.format("before")] if finished_terms else []
     if not tail:
         return conditions, bindings
-    alternatives = [_MATCHES.format("own")] * bool(tail_terms)
+    alternatives = [_MATCHES.format("own")] if tail_terms else []
     # The index stores stems, and "stagin" is not a prefix of "stage". So the text itself is
     # scanned, for the memories that match the other words, or else the first letters.
     if finished_terms:
@@ -148,7 +148,8 @@ def _text_conditions(words: str) -> tuple[list[str], dict[str, str]]:
     ]:
         bindings["lead"] = f'"{prefix}"*'
         alternatives.append(
-            _MATCHES.format("lead") + f" AND {_CONTAINS_TAIL}" * (prefix != bindings["tail"])
+            _MATCHES.format("lead")
+            + (f" AND {_CONTAINS_TAIL}" if prefix != bindings["tail"] else "")
         )
     if re.fullmatch("[0-9a-f]{4,32}", bindings["tail"]):
         alternatives.append(

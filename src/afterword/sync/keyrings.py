@@ -77,7 +77,7 @@ class Keyrings:
         outdated = [x for x, blob in self._blobs.items() if x not in own and _hash(blob) in known]
         if not (outdated or set(own.values()) & set(keys)):
             # Format 1 named a keyring after its device.
-            outdated = [_new_name(), *[device] * self.is_for_another_code(device)]
+            outdated = [_new_name(), *([device] if self.is_for_another_code(device) else [])]
         for name in outdated:
             self._put(name, first, self._recovery_key)
         for other in others:

@@ -217,7 +217,7 @@ class SyncRun:
         )
 
     def _init_command(self) -> str:
-        options = ["--history"] * self.binding.history
+        options = ["--history"] if self.binding.history else []
         return command_for("sync", "init", self.binding.target, *options)
 
 

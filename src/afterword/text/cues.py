@@ -43,8 +43,10 @@ def cue_tokens(sentence: str) -> list[str]:
     for word in _pattern(_TOKEN).findall(text):
         if word and word not in _OPENERS:
             found.append(word)
-        elif len(found) > 2:
-            found += (word, EDGE) if word else (EDGE,) * (found[-1] != EDGE)
+        elif len(found) > 2 and word:
+            found += (word, EDGE)
+        elif len(found) > 2 and found[-1] != EDGE:
+            found.append(EDGE)
     return found if found[-1] == EDGE else [*found, EDGE]
 
 

@@ -29,7 +29,9 @@ def without_heredocs(command: str) -> str:
             ends = [match[2] or match[3] for match in re.finditer(_HEREDOC, line)]
         elif line.strip() == ends[0]:
             kept += [OMITTED, ends.pop(0)]
-    return re.sub(_POWERSHELL_HERE_STRING, OMITTED, "\n".join(kept + [OMITTED] * bool(ends)))
+    if ends:
+        kept.append(OMITTED)
+    return re.sub(_POWERSHELL_HERE_STRING, OMITTED, "\n".join(kept))
 
 
 def without_inline_text(command: str) -> str:

@@ -59,7 +59,8 @@ def _parse(text: str, end_of_day: bool) -> datetime:
         hour, rest, half, zone = int(clock[1]), *clock.groups()[1:]
         if half and hour > 12:
             raise ValueError(text)
-        hour = hour % 12 + 12 * (half == "P") if half else hour
+        if half:
+            hour = hour % 12 + (12 if half == "P" else 0)
         iso = f"{iso[:10]}T{hour:02}{rest}{zone}"
     moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", iso))
     return moment + timedelta(days=end_of_day and len(iso) <= len("YYYY-MM-DD"))

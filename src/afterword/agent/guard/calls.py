@@ -70,7 +70,7 @@ def _check_calls(
                 yield shell.denial_reason(text, dialect)
         searches = tool in _SEARCH_TOOLS
         path_arguments = [path for key in _PATH_KEYS for path in _strings(value.get(key))]
-        for path in path_arguments or ["."] * searches:
+        for path in path_arguments or (["."] if searches else []):
             yield paths.denial_reason(
                 replace_invalid_characters(path), cwd, protected, searches=searches
             )

@@ -31,5 +31,6 @@ def protected_paths(locations: Locations) -> list[Path]:
             paths += [package, package.parents[1] / layout.PATCH_FILE]
         for path in layout.profile_patch_paths(home):
             with suppress(OSError):
-                paths += [path] * (layout.ROW_ID.encode() in path.read_bytes())
+                if layout.ROW_ID.encode() in path.read_bytes():
+                    paths.append(path)
     return paths

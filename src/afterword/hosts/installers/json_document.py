@@ -106,7 +106,8 @@ class JsonDocument(Document):
             text = f"\n{indent}{label}{self._render(value, indent)}"
             text += "" if "\n" in inside or inside.strip() else f"\n{outer}"
         else:
-            text = f"{' ' * bool(inside.strip())}{label}{self._render(value, None)}"
+            space = " " if inside.strip() else ""
+            text = f"{space}{label}{self._render(value, None)}"
         if not members:
             self._splice(offset, offset, text)
         elif self._comma_after(members[-1]) is not None:

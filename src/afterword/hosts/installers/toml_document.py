@@ -34,7 +34,7 @@ class TomlDocument(Document):
         else:
             # Append, so as not to separate another table from the comment above it.
             body = tomlkit.dumps({key: _inline(each) for key, each in value.items()})
-            text = self.text + "\n" * self.exists + f"[{outer}.{name}]\n{body}"
+            text = self.text + ("\n" if self.exists else "") + f"[{outer}.{name}]\n{body}"
         self._set_text_checked(text, expected)
 
     def remove(self, keys: Keys) -> None:
@@ -53,7 +53,7 @@ class TomlDocument(Document):
             for match in reversed(list(header.finditer(emptied))):
                 before, after = text[: match.start()], text[match.end() :]
                 is_needed = before and after and not before.endswith("\n")
-                text = before + "\n" * bool(is_needed) + after
+                text = before + ("\n" if is_needed else "") + after
             was_created = not text and emptied.startswith("[")
         else:
             del tree[outer][name]

@@ -88,7 +88,7 @@ def _find(content: bytes) -> _Block | None:
 
 
 def _add_markers(body: bytes, hosts: frozenset[str], made_file: bool) -> bytes:
-    words = " ".join([*sorted(hosts), *[_NEW_FILE] * made_file])
+    words = " ".join([*sorted(hosts), *([_NEW_FILE] if made_file else [])])
     return f"<!-- afterword:begin {words} -->".encode() + body + b"<!-- afterword:end -->"
 
 

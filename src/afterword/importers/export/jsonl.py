@@ -63,7 +63,9 @@ def export_file(workspace: Workspace, path: Path, selection: ExportSelection) ->
         omitted = [*gaps.project_gaps(txn, _projects(txn, selection))]
         records = () if selection.forgotten else _records(txn, selection)
         if forgotten_count := sum(_is_forgotten(txn.tables, x) for x in records):
-            command = command_for("export", "--forgotten", *["--all"] * everything, "FILE")
+            command = command_for(
+                "export", "--forgotten", *(["--all"] if everything else []), "FILE"
+            )
             omitted.append(ManualStep(counted(forgotten_count, "forgotten record"), command))
         if selection.personal:
             omitted += gaps.library_gaps(txn.tables, workspace.runtime.locations)

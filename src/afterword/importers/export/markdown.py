@@ -81,7 +81,8 @@ def _render_page(
             name: row[name] for name in _COMMENT_FIELDS + _MORE_COMMENT_FIELDS if name in row
         }
         metadata["digest"] = checksum(row["text"])
-        labels = [memory.kind, memory.trust, local_day(memory.updated), "pinned" * memory.pinned]
+        pinned = "pinned" if memory.pinned else ""
+        labels = [memory.kind, memory.trust, local_day(memory.updated), pinned]
         comment = jsonl.as_json(metadata).replace(">", r"\u003e")
         blocks.append(f"## {row['title']}")
         blocks.append(f"*{', '.join(filter(None, labels))}* <!-- afterword {comment} -->")

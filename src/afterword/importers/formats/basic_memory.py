@@ -73,7 +73,7 @@ def _note_items(page: MarkdownPage) -> Iterator[Item]:
                 "kind": parsing.parse_kind(category),
                 "parent": note_id,
             }
-            tags = re.findall(_TAG, fact[2]) + [category] * (row["kind"] is None)
+            tags = re.findall(_TAG, fact[2]) + ([category] if row["kind"] is None else [])
             items += memory(page.position(number), row, tags=tags)
         else:
             prose.append(line)

@@ -104,7 +104,7 @@ def _memory(position: str, record: Fields, project: str | None) -> Iterator[Item
         "updated": record.get("updatedat"),
         "expires": record.get("validuntil"),
     }
-    tags = split_list(record.get("tags")) + [kind] * bool(kind and kind not in _KINDS)
+    tags = split_list(record.get("tags")) + ([kind] if kind and kind not in _KINDS else [])
     return parsing.memory_items(
         position, row, title=record.get("title"), tags=tags, project=project
     )

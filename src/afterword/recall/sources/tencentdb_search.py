@@ -168,7 +168,7 @@ def _scorer(
             date_range.start <= row.time < date_range.end for date_range in query.date_ranges
         )
         matched_idf = sum(idfs[x] for x in common)
-        why = {"keyword": keyword, "time": DATE_BOOST * is_in_date_range}
+        why = {"keyword": keyword, "time": DATE_BOOST if is_in_date_range else 0.0}
         return _Score(why, matched_idf, matched_idf / query_idf)
 
     return score

@@ -206,7 +206,7 @@ class TencentDBReader:
             raise incompatible_error(self._path, f"{table} is not a plain table")
         listed = self._connection.execute(f"PRAGMA table_xinfo({table})")
         columns = {name.lower() for _, name, *_, hidden in listed if not hidden}
-        needed = {"record_id", "session_key", text, *["role"] * (layer == MESSAGES)}
+        needed = {"record_id", "session_key", text, *(["role"] if layer == MESSAGES else [])}
         if missing := sorted(needed - columns):
             raise incompatible_error(self._path, f"{table} has no {missing[0]}")
         role = "iif(lower(role) = 'user', 'user', 'assistant')" if layer == MESSAGES else "NULL"

@@ -27,7 +27,8 @@ def message_doc_id(session: int, position: int, size: int, *, asks: bool, is_use
     """Return the document id of a message that has `size` terms."""
     size_class = min(round(_CLASSES_PER_DOUBLING * math.log2(size + 1)), _SIZE_CLASSES - 1)
     high_bits = session << SESSION_SHIFT | FIRST_POSITION + position << POSITION_SHIFT
-    return high_bits | size_class << _SIZE_SHIFT | asks * QUESTION_BIT | is_user * USER_BIT
+    flags = (QUESTION_BIT if asks else 0) | (USER_BIT if is_user else 0)
+    return high_bits | size_class << _SIZE_SHIFT | flags
 
 
 def size_class(doc: int) -> int:

@@ -184,10 +184,11 @@ class Messages:
         users_first: bool = False,
     ) -> set[int]:
         """Return the document ids of the live messages in [start, end), or the latest `limit`."""
+        order = f"doc & {USER_BIT} DESC, time DESC" if users_first else "time DESC"
         found = self._connection.execute(
             f"""SELECT json_group_array(doc) FROM (
                     SELECT doc FROM messages WHERE {_IS_LIVE} AND time >= :start AND time < :end
-                    ORDER BY {f"doc & {USER_BIT} DESC," * users_first} time DESC LIMIT :most)""",
+                    ORDER BY {order} LIMIT :most)""",
             {**view.bindings, "start": start.timestamp(), "end": end.timestamp(), "most": limit},
         ).get
         return set(json.loads(found))

@@ -98,7 +98,7 @@ class BTreeFile:
             for cell in page.cells():
                 record = None
                 with suppress(*MALFORMED_ERRORS):
-                    record = self._parse_record(page, cell + 4 * page.is_interior)
+                    record = self._parse_record(page, cell + 4 if page.is_interior else cell)
                 yield record
 
     def _read(self, number: int) -> BTreePage:

@@ -108,7 +108,7 @@ class SyncState:
         return (message_id for (message_id,) in rows)
 
     def count_unsent(self, *, history: bool) -> int:
-        sources = [_UNSENT_ENTRIES, *[_UNSENT_MESSAGES] * history]
+        sources = [_UNSENT_ENTRIES, *([_UNSENT_MESSAGES] if history else [])]
         return sum(self._connection.execute(f"SELECT count(*) FROM {x}").get for x in sources)
 
     def message_states(self) -> dict[str, State]:
