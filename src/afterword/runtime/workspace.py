@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterword.errors import AfterwordError, InvalidInput, LibraryError, Refused
 from afterword.git.worktree import Worktree
 from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
-from afterword.memory.pin_budget import PinBudgetCheck
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
-from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Caller
 from afterword.runtime.resources import Runtime
 from afterword.settings import Settings, SettingsLayers
@@ -26,6 +25,9 @@ from afterword.store.projects.settings import GLOBAL
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
+
+if TYPE_CHECKING:
+    from afterword.memory.write_transaction import WriteTransaction
 
 NO_PROJECT = (
     "No project is known, so only personal memory can be used. The person can add `--project DIR` "
@@ -80,12 +82,16 @@ class Workspace:
     @contextmanager
     def write(
         self, *, adds: bool = False, stamp: ChangeStamp | None = None
-    ) -> Iterator[WriteTransaction]:
+    ) -> Iterator["WriteTransaction"]:
         """Open a write transaction, under the project's settings as they are once it has the lock.
 
         Only a write that `adds` content creates the library. A person may make other writes in any
         mode.
         """
+        # A search has no need of the write rules.
+        from afterword.memory.pin_budget import PinBudgetCheck
+        from afterword.memory.write_transaction import WriteTransaction
+
         database, layers = self.runtime.database, self.runtime.layers()
         self.runtime.record_capture_edits(layers)
         location = self.locate(layers)

@@ -21,7 +21,6 @@ from afterword.store.history.sessions import HistorySessions
 from afterword.store.ids import IdentityHasher
 from afterword.store.memories import Memories
 from afterword.store.memory_writer import MemoryWriter
-from afterword.store.outbox import Outbox
 from afterword.store.projects.aliases import Aliases
 from afterword.store.projects.checkouts import Checkouts
 from afterword.store.projects.origins import Origins
@@ -32,7 +31,6 @@ from afterword.store.publishing_ids import PublishingIds
 from afterword.store.purge.tombstones import Tombstones
 from afterword.store.rejections import Rejections
 from afterword.store.revision_log import RevisionLog
-from afterword.store.revisions import RevisionHistory
 from afterword.store.search_index import Corpus
 from afterword.store.session_state import SessionStateTable
 from afterword.store.tencentdb_bindings import TencentDBBindings
@@ -43,9 +41,11 @@ from afterword.store.wiki import Passages
 if TYPE_CHECKING:
     from afterword.store.history.files_read import FilesRead
     from afterword.store.listings import Listings
+    from afterword.store.outbox import Outbox
     from afterword.store.projects.capture_timeline import CaptureTimelines
     from afterword.store.purge.blocklist import Blocklist
     from afterword.store.purge.cutoffs import PurgeCutoffs
+    from afterword.store.revisions import RevisionHistory
 
 SHORT_ID_LENGTH = 8
 
@@ -78,7 +78,6 @@ class Tables:
         self.publishing_ids = PublishingIds(connection)
         self.tencentdb_bindings = TencentDBBindings(connection)
         self.flags = Flags(connection, self.identity)
-        self.revisions = RevisionHistory(connection)
         self.rejections = Rejections(connection, self.identity)
         self.project_settings = ProjectSettings(connection)
         self.ledger = Ledger(connection, device)
@@ -90,7 +89,6 @@ class Tables:
         self.evidence = EvidenceStore(connection, self.ledger, self.identity)
         self.vault = VaultEntries(connection, self.revision_log, cache)
         self.clock = VerifiedClock(connection)
-        self.outbox = Outbox(connection)
         self.session_state = SessionStateTable(connection)
         self.usage = UsageLog(connection, self.identity)
 
@@ -105,6 +103,18 @@ class Tables:
         from afterword.store.listings import Listings  # A hook or a search never browses.
 
         return Listings(self._connection)
+
+    @property
+    def outbox(self) -> "Outbox":
+        from afterword.store.outbox import Outbox  # A search sends no notification.
+
+        return Outbox(self._connection)
+
+    @property
+    def revisions(self) -> "RevisionHistory":
+        from afterword.store.revisions import RevisionHistory  # A search reads only the heads.
+
+        return RevisionHistory(self._connection)
 
     @property
     def files_read(self) -> "FilesRead":

@@ -1,6 +1,6 @@
 """The base classes of a session log's parser, and the lookup of the one that a host names."""
 
-import pkgutil
+import importlib
 from abc import ABC, abstractmethod
 from functools import cache
 
@@ -70,7 +70,8 @@ class LogParser(ABC):
 @cache
 def parser_of(host: str) -> type[LogParser]:
     """Import the parser that the host's spec names."""
-    parser: type[LogParser] = pkgutil.resolve_name(LOG_SPECS[host].parser)
+    module, _, name = LOG_SPECS[host].parser.partition(":")
+    parser: type[LogParser] = getattr(importlib.import_module(module), name)
     return parser
 
 
