@@ -64,7 +64,7 @@ def state_of(library):
         return {
             "memories": {x.id: (x.revision, to_body(x)) for x in memories},
             "log": set(tables.connection.execute("SELECT id, chain FROM log")),
-            "forks": tables.memories.forked(),
+            "forks": tables.forks.memory_ids(),
             "projects": set(tables.connection.execute("SELECT * FROM projects")),
             "vault": {ref: tables.vault.open(x) for ref, x in tables.vault.all().items()},
         }

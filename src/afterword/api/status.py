@@ -155,7 +155,10 @@ def sync_status(tables: Tables) -> SyncStatus | None:
     remote = SyncState(tables.connection)
     if (binding := remote.binding()) is None:
         return None
-    waiting, conflicts = remote.count_unsent(history=binding.history), len(tables.memories.forked())
+    waiting, conflicts = (
+        remote.count_unsent(history=binding.history),
+        len(tables.forks.memory_ids()),
+    )
     outcome = binding.synced, binding.failure, binding.warning
     return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
 

@@ -85,7 +85,7 @@ class Sync(Facade):
         if sync_run.failure:
             raise SyncError(sync_run.failure)
         with self._database.read() as tables:
-            conflicts = len(tables.memories.forked())
+            conflicts = len(tables.forks.memory_ids())
         counts = sync_run.sent, sync_run.stats.received, conflicts
         return SyncResult(
             sync_run.binding.target, *counts, tuple(sync_run.repairs), sync_run.warning

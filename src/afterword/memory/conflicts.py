@@ -23,7 +23,7 @@ class Conflict:
 def list_conflicts(txn: ReadTransaction) -> list[Conflict]:
     """Return the conflicts that the caller can see."""
     memories, view = txn.tables.memories, txn.whole_project
-    forked = [*filter(None, map(memories.get, sorted(memories.forked())))]
+    forked = [*filter(None, map(memories.get, sorted(txn.tables.forks.memory_ids())))]
     found = (
         conflict_of(txn, x)
         for x in {x.id: x for x in (*forked, *memories.with_parents(view))}.values()
@@ -33,7 +33,7 @@ def list_conflicts(txn: ReadTransaction) -> list[Conflict]:
 
 def conflict_of(txn: ReadTransaction, memory: Memory) -> Conflict | None:
     """Return the memory's conflict, if it has one."""
-    if others := txn.tables.memories.other_heads(memory.id):
+    if others := txn.tables.forks.other_heads(memory.id):
         return Conflict("edits", memory, tuple(others))
     reason = _parent_problem(txn, memory)
     return reason and Conflict(reason, memory)

@@ -11,7 +11,7 @@ import apsw
 from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.cache import QueryCache
 from afterword.store.ids import IdentityHasher
-from afterword.store.memory_codec import comparable_fields, from_body
+from afterword.store.memory_codec import from_body
 from afterword.store.projects.table import leader_of
 from afterword.store.revision_log import ERASING, RevisionLog
 from afterword.store.search_index import SearchIndex, SqlBindings
@@ -341,26 +341,6 @@ class Memories:
         return self._count(
             f"project IS NOT :project AND project IS NOT NULL AND {IS_LIVE}", visibility
         )
-
-    def forked(self) -> set[str]:
-        """Return the ids of the memories with conflicting changes from different devices."""
-        return {memory_id for (memory_id,) in self._connection.execute("SELECT id FROM forks")}
-
-    def other_heads(self, memory_id: str) -> list[Memory]:
-        """Return the memory's conflicting heads: those that differ from the current revision."""
-        heads = self._log.heads(memory_id)
-        (_, current_body, _), *others = self._connection.execute(
-            f"""SELECT id, body, body ->> 'home' FROM log JOIN bodies USING (n)
-                WHERE subject = ? ORDER BY {PRECEDENCE}""",
-            (memory_id,),
-        )
-        if (current := comparable_fields(current_body))["state"] == State.PURGED:
-            return []
-        return [
-            from_body(revision, body, home and leader_of(self._connection, home))
-            for revision, body, home in others
-            if revision in heads and comparable_fields(body) != current
-        ]
 
     def with_parents(self, visibility: Visibility) -> list[Memory]:
         return [

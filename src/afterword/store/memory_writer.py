@@ -7,6 +7,7 @@ from dataclasses import replace
 import apsw
 
 from afterword.records import SYSTEM_HOST, Kind, Memory, State, Trust
+from afterword.store.forks import Forks
 from afterword.store.graph import Graph
 from afterword.store.memories import PRECEDENCE, Memories, searchable_text
 from afterword.store.memory_codec import from_body, to_body
@@ -31,6 +32,7 @@ class MemoryWriter:
         self._log = log
         self._graph = graph
         self._memories = memories
+        self._forks = Forks(connection, log)
         self._tombstones = tombstones
 
     def put(
@@ -58,7 +60,7 @@ class MemoryWriter:
         ).get
         home, parents = home or former_home, None
         if is_forked and action not in (RESOLVE, *ERASING):
-            conflicting = {each.revision for each in self._memories.other_heads(memory.id)}
+            conflicting = {each.revision for each in self._forks.other_heads(memory.id)}
             parents = [x for x in self._log.heads(memory.id) if x not in conflicting]
         body = {**to_body(memory), "home": home, **extra_fields}
         n = self._log.append(memory.id, action, body, stamp, parents)
@@ -159,7 +161,7 @@ class MemoryWriter:
 
     def _update_fork(self, memory_id: str) -> None:
         self._connection.execute("DELETE FROM forks WHERE id = ?", (memory_id,))
-        if self._memories.other_heads(memory_id):
+        if self._forks.other_heads(memory_id):
             self._connection.execute("INSERT INTO forks VALUES (?)", (memory_id,))
 
     def _set_head(self, memory: Memory, head: int, home: str | None) -> None:

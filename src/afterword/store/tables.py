@@ -12,6 +12,7 @@ from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
 from afterword.store.cache import QueryCache
 from afterword.store.clock import VerifiedClock
 from afterword.store.flags import Flags
+from afterword.store.forks import Forks
 from afterword.store.graph import Graph
 from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import Excerpts
@@ -71,6 +72,7 @@ class Tables:
         self.graph = Graph(connection)
         self.memories = Memories(connection, self.revision_log, self.identity, cache)
         self.tombstones = Tombstones(connection, self.identity)
+        self.forks = Forks(connection, self.revision_log)
         self.memory_writer = MemoryWriter(
             connection, self.revision_log, self.graph, self.memories, self.tombstones
         )
