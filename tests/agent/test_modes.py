@@ -3,8 +3,6 @@
 import pytest
 from support.harness_chat import Chat
 
-from afterword.projects import config
-
 FACT = "Staging listens on port 8443"
 QUESTION = "Which port does staging listen on?"
 
@@ -14,7 +12,7 @@ QUESTION = "Which port does staging listen on?"
 def test_a_running_engine_enforces_the_mode(library, start, mode, for_project):
     stored = library.remember(FACT)
     chat = start()
-    config.set_value(library.workspace, "mode", mode, for_project=for_project)
+    library.settings.set("mode", mode, for_project=for_project)
 
     assert chat.say(QUESTION).summaries == ["Memory: 1 found"] * (mode == "read-only")
     reads = [
@@ -42,7 +40,7 @@ def test_off_everywhere_tells_the_model_nothing(start):
 
 def test_one_project_can_be_on_while_the_rest_are_off(library, start, tmp_path):
     library.remember(FACT, personal=True)
-    config.set_value(library.workspace, "mode", "on", for_project=True)
+    library.settings.set("mode", "on", for_project=True)
     chat = start(mode="off")
     assert len(chat.manifest["tools"]) == 6
     assert FACT in chat.say(QUESTION).text

@@ -100,7 +100,7 @@ def test_a_person_sees_the_counts_before_the_question(home, library, monkeypatch
     dsh_memory(home / ".dsh", memory=["One.", "Two."], vault={"db": "plum-orchard"})
     told = []
     monkeypatch.setattr(migrate, "ask", lambda question, **_: told.append(question) or answer)
-    migrate.offer_imports(library, migrate.find_sources([]), told.append, yes=False, quiet=True)
+    migrate.offer_imports(library, library.setup.find_imports(), told.append, yes=False, quiet=True)
     assert "2 records (0 skipped, 0 failed); vault entries: 1" in told[0]
     assert told[1] == "Import it?"
     assert library.vault.refs() == ["db"] * answer

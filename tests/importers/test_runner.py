@@ -4,11 +4,11 @@ import pytest
 from support.library import configure, import_rows, message, texts
 
 import afterword
+from afterword import Library
 from afterword.errors import InvalidInput
 from afterword.importers import registry, runner
 from afterword.importers.items import Format, ImportIssue, ImportStep, ParsedRow
 from afterword.importers.report import ImportReport
-from afterword.projects import config
 
 
 def run(library, *items, here=False):
@@ -79,7 +79,7 @@ def test_a_dry_run_gives_the_real_report_and_changes_nothing(
     library, home, tmp_path, monkeypatch, has_library
 ):
     def switch(workspace):
-        config.set_value(workspace, "recall_limit", 3, for_project=False)
+        Library(workspace).settings.set("recall_limit", 3, for_project=False)
         return True
 
     items = [ParsedRow("1", {"text": "Known"}), ParsedRow("2", message("New")), ParsedRow("3", {})]

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 from afterword import Library
-from afterword.projects import config
 from afterword.records import Author, Caller
 
 
@@ -28,7 +27,7 @@ def stored(library, outcome):
 
 def configure(library, *, for_project=False, **settings):
     for name, value in settings.items():
-        config.set_value(library.workspace, name, value, for_project=for_project)
+        library.settings.set(name, value, for_project=for_project)
 
 
 def import_rows(library, *rows):

@@ -19,7 +19,7 @@ def refusal(library, monkeypatch):
     """Return an action's error message. Served in this process, to shorten the lock timeout."""
     monkeypatch.setattr("afterword.runtime.resources.LOCK_WAIT_SECONDS", 0.01)
     entry = PageCredentials(8400)
-    with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
+    with Site(library, entry) as site, asyncio.Runner() as runner:
         client = httpx2.AsyncClient(
             transport=httpx2.ASGITransport(site.app),
             base_url=f"{entry.origin}{entry.root}here/act/",

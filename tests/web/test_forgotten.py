@@ -16,7 +16,7 @@ def test_every_view_marks_or_hides_a_forgotten_session(past, library):
     library.remember_from(said, "No deploys before the weekend")
     library.history.forget("past-0")
     entry, showing = PageCredentials(8400), {}
-    with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
+    with Site(library, entry) as site, asyncio.Runner() as runner:
         transport = httpx2.ASGITransport(site.app)
         client = httpx2.AsyncClient(
             transport=transport, base_url=f"{entry.origin}{entry.root}here/"

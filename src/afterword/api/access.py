@@ -16,6 +16,7 @@ from functools import wraps
 from types import FunctionType
 from typing import Any, TypeVar
 
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.memory.permissions import require_person
 from afterword.runtime.workspace import Workspace
 
@@ -38,6 +39,11 @@ def person_only(action: str) -> Callable[[_Method], _Method]:
         return method
 
     return declare
+
+
+def require_person_shell(action: str) -> None:
+    """Raise Refused if an agent started this process. For commands that open no library."""
+    require_person(shell_caller("shell"), action)
 
 
 class Facade:

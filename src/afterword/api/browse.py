@@ -10,11 +10,27 @@ from afterword.history.retention import find_session
 from afterword.memory import merge, review
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
-from afterword.memory.topics import TOPICS, Topic
-from afterword.recall.graph import EntityGraph, Neighbourhood
+from afterword.memory.topics import TOPICS as TOPICS
+from afterword.memory.topics import Topic as Topic
+from afterword.memory.validation import parse_choice
+from afterword.recall.graph import EntityGraph
+from afterword.recall.graph import Neighbourhood as Neighbourhood
 from afterword.recall.hits import build_hits
-from afterword.records import Gap, Hit, Memory, Message, PastSession, Record, Trust, now
-from afterword.store.listings import MemoryFilter
+from afterword.records import (
+    Gap,
+    Hit,
+    Kind,
+    Memory,
+    Message,
+    PastSession,
+    Record,
+    Scope,
+    Trust,
+    now,
+)
+from afterword.store.listings import TREE_ROOT as TREE_ROOT
+from afterword.store.listings import MemoryCategory
+from afterword.store.listings import MemoryFilter as MemoryFilter
 from afterword.text.display import truncate
 from afterword.text.secrets import redact
 
@@ -82,6 +98,20 @@ class TranscriptPage:
     messages: ResultPage[Message]
     """With secrets redacted."""
     gaps: Sequence[Gap]
+
+
+def parse_filter(
+    *, words: str, retired: bool, kind: str, trust: str, scope: str, only: str
+) -> MemoryFilter:
+    """Build a filter from a form's values, in which empty means any. Raises InvalidInput."""
+    return MemoryFilter(
+        words=words,
+        retired=retired,
+        kind=parse_choice(Kind, "kind", kind) if kind else None,
+        trust=parse_choice(Trust, "trust", trust) if trust else None,
+        scope=parse_choice(Scope, "scope", scope) if scope else None,
+        only=parse_choice(MemoryCategory, "only", only) if only else None,
+    )
 
 
 class Browse(Facade):

@@ -12,9 +12,10 @@ from afterword.errors import LibraryError, Refused
 from afterword.history import harvest, logs, raw_evidence, retention
 from afterword.history.commits import index_commits
 from afterword.history.excerpts.job import refresh_excerpts
-from afterword.history.harvest import HarvestReport, LogFile
+from afterword.history.harvest import HarvestReport as HarvestReport
+from afterword.history.harvest import LogFile
 from afterword.history.recorder import IssueListener
-from afterword.history.retention import Removal
+from afterword.history.retention import Removal as Removal
 from afterword.memory.dedupe_job import deduplicate_library
 from afterword.records import Gap, PastSession, Progress
 from afterword.runtime.workspace import Workspace
@@ -64,6 +65,10 @@ class History(Facade):
             retention.prune(self._runtime)
             deduplicate_library(self._runtime.database, self._runtime.layers)
         return report
+
+    def catch_up(self, *, progress: Progress | None = None) -> HarvestReport:
+        """Harvest only what a plugin or hook missed, as while the library was locked."""
+        return harvest.harvest_in_background(self._runtime, progress=progress)
 
     @open_to_agents
     def read(

@@ -5,6 +5,7 @@ file adds the other facades, purging, import and export, and maintenance.
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,15 @@ from afterword.api.access import open_to_agents, person_only
 from afterword.api.review import Reviewer
 from afterword.api.vault import Vault
 from afterword.errors import ModelError
-from afterword.importers.report import ExportReport, ImportReport
+from afterword.importers.report import ExportReport as ExportReport
+from afterword.importers.report import ImportReport as ImportReport
+from afterword.importers.report import Reason as Reason
+from afterword.locations import Locations
 from afterword.maintenance import model_setup
 from afterword.memory import purge
+from afterword.memory.permissions import require_person
 from afterword.records import (
+    Caller,
     Excerpt,
     Memory,
     Progress,
@@ -30,16 +36,24 @@ if TYPE_CHECKING:
     from afterword.api.checks import Check
     from afterword.api.history import History
     from afterword.api.key_manager import KeyManager
+    from afterword.api.model import Model
     from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
+    from afterword.api.projects import Projects
     from afterword.api.purge_text import TextPurge
+    from afterword.api.settings import Configuration
+    from afterword.api.setup import Setup
+    from afterword.api.sources import Sources
     from afterword.api.sync import Sync
     from afterword.api.truth import Truth
-    from afterword.maintenance.backups import Backups, RemainingCopy
-    from afterword.memory.purge_quotes import Quote
-    from afterword.memory.purge_text import Occurrence
+    from afterword.maintenance.backups import Backups as Backups
+    from afterword.maintenance.backups import RemainingCopy as RemainingCopy
+    from afterword.memory.import_side_effects import ManualStep as ManualStep
+    from afterword.memory.purge_quotes import Quote as Quote
+    from afterword.memory.purge_text import Occurrence as Occurrence
     from afterword.projects.publish import PublishResult
-    from afterword.store.salvage.report import SalvageReport
+    from afterword.store.restore import RestoreResult as RestoreResult
+    from afterword.store.salvage.report import SalvageReport as SalvageReport
     from afterword.text.quotations import QuotationIndex
 
 
@@ -119,6 +133,67 @@ class Library(Reviewer):
         from afterword.api.organize import Tidy
 
         return Tidy(self.workspace)
+
+    @property
+    @open_to_agents
+    def projects(self) -> "Projects":
+        from afterword.api.projects import Projects
+
+        return Projects(self.workspace)
+
+    @property
+    @open_to_agents
+    def sources(self) -> "Sources":
+        from afterword.api.sources import Sources
+
+        return Sources(self.workspace)
+
+    @property
+    @open_to_agents
+    def settings(self) -> "Configuration":
+        from afterword.api.settings import Configuration
+
+        return Configuration(self.workspace)
+
+    @property
+    @open_to_agents
+    def model(self) -> "Model":
+        from afterword.api.model import Model
+
+        return Model(self.workspace)
+
+    @property
+    @person_only("run the set-up")
+    def setup(self) -> "Setup":
+        from afterword.api.setup import Setup
+
+        return Setup(self.workspace)
+
+    @property
+    @open_to_agents
+    def caller(self) -> Caller:
+        """Who is using the library: the person or an agent, and through which host."""
+        return self.workspace.caller
+
+    @property
+    @open_to_agents
+    def locations(self) -> Locations:
+        """The paths of the library, its key and its settings."""
+        return self._runtime.locations
+
+    @open_to_agents
+    def require_person(self, action: str) -> None:
+        """Raise Refused for an agent. For a front end's own actions, and before it prompts."""
+        require_person(self.caller, action)
+
+    @person_only("see the recovery code")
+    def recovery_code(self) -> str:
+        return self._runtime.database.recovery_code()
+
+    @person_only("change the key")
+    def import_key(self, code: Callable[[], str]) -> None:
+        """Make the recovery code that `code` returns this device's key."""
+        self._runtime.database.import_key(code())
 
     @person_only("purge")
     def purge(self, id: str) -> Record:
@@ -284,3 +359,8 @@ def open(
     `home` overrides `AFTERWORD_HOME`. Inside an agent's shell, the library acts as that agent.
     """
     return Library(open_workspace("python", cwd, home))
+
+
+def open_for(front_end: str) -> Library:
+    """Open the library in the working directory, and record `front_end` in the person's writes."""
+    return Library(open_workspace(front_end))

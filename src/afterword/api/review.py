@@ -34,6 +34,11 @@ class Reviewer(Writer):
         with self.workspace.read() as txn:
             return review.find_reviewable(txn, id)
 
+    def active_memory(self, id: str) -> Memory:
+        """Return a memory that a proposal can be merged into. Raises Refused for a retired one."""
+        with self.workspace.read() as txn:
+            return txn.find_active(id)
+
     @open_to_agents
     def related_memories(self, waiting: Memory) -> list[Hit]:
         """Return the live memories on a proposal's subject, first those that it contradicts."""

@@ -1,18 +1,28 @@
 """The API for keeping memories accurate: revisions, conflicts, staleness and contradictions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.git.file_drift import DriftCheck
-from afterword.memory import conflicts, contradictions, revisions, staleness, writes
-from afterword.memory.conflicts import Conflict
-from afterword.memory.contradictions import Contradiction
+from afterword.memory import conflicts, contradictions, review, revisions, staleness, writes
+from afterword.memory.conflicts import Conflict as Conflict
+from afterword.memory.contradictions import Contradiction as Contradiction
 from afterword.memory.edit import apply_fields
-from afterword.memory.revisions import LogEntry
-from afterword.memory.staleness import StaleMemory
+from afterword.memory.revisions import Difference as Difference
+from afterword.memory.revisions import LogEntry as LogEntry
+from afterword.memory.staleness import StaleMemory as StaleMemory
+from afterword.memory.supersede import describe_side_effects
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
 from afterword.store.revision_log import REVERT
+
+Issue = Conflict | Contradiction | StaleMemory
+"""An issue with stored memories that the person has to resolve."""
+
+
+def memories_of(issue: Issue) -> list[Memory]:
+    return [issue.older, issue.newer] if isinstance(issue, Contradiction) else [issue.memory]
 
 
 class Truth(Facade):
@@ -85,3 +95,39 @@ class Truth(Facade):
         """Confirm that both are true. They are not listed again until either text changes."""
         with self._workspace.write() as txn:
             return contradictions.keep_both(txn, id, other)
+
+    @person_only("see the review queue")
+    def reload(self, issue: Issue) -> Issue | None:
+        """Return an issue as it is now.
+
+        Returns None if another verdict has resolved it, or retired or edited one of its memories.
+        """
+        originals = memories_of(issue)
+        with self._workspace.read_unchecked() as txn:
+            found = [txn.tables.memories.get(memory.id) for memory in originals]
+            if isinstance(issue, Conflict):
+                return conflicts.conflict_of(txn, found[0]) if found[0] else None
+        unchanged = [
+            x
+            for x, original in zip(found, originals, strict=True)
+            if x and x.is_active and x.text == original.text
+        ]
+        if len(unchanged) < len(originals):
+            return None
+        if isinstance(issue, StaleMemory):
+            return replace(issue, memory=unchanged[0])
+        older, newer = unchanged
+        is_resolved = contradictions.is_resolved(older, newer)
+        return None if is_resolved else replace(issue, older=older, newer=newer)
+
+    def contradicts(self, proposal: Memory, text: str) -> bool:
+        """Whether a proposal seems to contradict `text`."""
+        return review.conflicts_with(proposal, text)
+
+    def differences(self, before: Memory, after: Memory) -> list[Difference]:
+        """Return the fields in which two revisions differ, formatted and redacted."""
+        return list(revisions.differences(before, after))
+
+    def side_effects(self, successor: Memory, replaced: Iterable[Memory]) -> list[str]:
+        """Describe what else happens if `successor` replaces those, such as an inherited pin."""
+        return describe_side_effects(successor, replaced)

@@ -1,12 +1,17 @@
 """The API for the vault: storing, revealing, listing and removing secrets."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.errors import LibraryBusy
 from afterword.memory import vault
 from afterword.memory.vault import VaultOutcome
+from afterword.memory.vault import validate_ref as validate_ref
 from afterword.store.vault import EncryptedEntry
+
+if TYPE_CHECKING:
+    from afterword.maintenance.backups import RemainingCopy
 
 
 class Vault(Facade):
@@ -58,6 +63,14 @@ class Vault(Facade):
         elif outcome.status == "replaced":
             self._erase_freed_bytes()
         return outcome
+
+    @person_only("search all projects for a text")
+    def remaining_copies(self, stored: VaultOutcome, value: str) -> list["RemainingCopy"]:
+        """List the other copies that may contain a value that `set` has erased."""
+        from afterword.api.purge_text import VAULT_ENTRY, remaining_copies
+
+        copies = remaining_copies(self._workspace, value.strip(), stored.erased)
+        return [x for x in copies if (x.kind, x.place) != (VAULT_ENTRY, stored.ref)]
 
     @person_only("remove a vault entry")
     def remove(self, ref: str) -> str:

@@ -10,17 +10,20 @@ from afterword.api.reader import Reader
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
 from afterword.memory import edges, excerpt_verdicts, holds, review, writes
 from afterword.memory.undo import UndoResult, latest_entry, undo
-from afterword.memory.validation import Fields, parse_choice, validate_fields
+from afterword.memory.validation import FIELD_NAMES as FIELD_NAMES
+from afterword.memory.validation import Fields as Fields
+from afterword.memory.validation import parse_choice, validate_fields
 from afterword.recall.query import Query
 from afterword.records import (
     Edge,
+    Memory,
     Message,
     Outcome,
     Placement,
     State,
 )
 from afterword.runtime.request import one_request
-from afterword.store.revision_log import RevisionLogEntry
+from afterword.store.revision_log import CAPSULE, RevisionLogEntry
 from afterword.text.display import estimate_tokens
 
 _MAX_EMBEDDED_TOKENS = 24
@@ -170,6 +173,11 @@ class Writer(Reader):
         """
         with self.workspace.write() as txn:
             return undo(txn, id, expected)
+
+    def last_merge(self, memory: Memory) -> RevisionLogEntry | None:
+        """Return the memory's `last_change`, if that was the merge that created it."""
+        last = self.last_change(memory.id)
+        return last if last and memory.merges and last.action in (CAPSULE, "merge") else None
 
     @open_to_agents
     def last_change(self, id: str) -> RevisionLogEntry | None:

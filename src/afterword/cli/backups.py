@@ -12,8 +12,7 @@ from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.maintenance.backups import Backups, RemainingCopy
-    from afterword.store.restore import RestoreResult
+    from afterword.api.library import Backups, RemainingCopy, RestoreResult
 
 commands = typer.Typer()
 
@@ -42,15 +41,13 @@ def backup(
 
 def report_remaining_copies(copies: Sequence["RemainingCopy"]) -> None:
     """Print the copies that may still contain purged text, and how to remove them."""
-    from afterword.maintenance.backups import REMOTE  # Only a purge needs that module.
-
-    if files := [each for each in copies if each.kind != REMOTE]:
+    if files := [each for each in copies if not each.is_remote]:
         say("Purged text can still be read from these copies:")
         for each in files:
             caveat = "" if each.certain else "; not checked, and may be another library"
             say(f"  {each.place}  ({each.kind}{caveat})")
         say("To be rid of it, make a new backup with `afterword backup FILE` and delete these.")
-    for remote in (each for each in copies if each.kind == REMOTE):
+    for remote in (each for each in copies if each.is_remote):
         say(
             f"The remote {remote.place} keeps, encrypted, whatever was synced before. To be rid "
             "of it, sync every device, move them to an empty remote with `afterword sync stop` "

@@ -6,19 +6,19 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.api.library import Library
+from afterword.api.library import Library, open_for
 from afterword.cli.output import say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
-from afterword.history import upgrade_notice
-from afterword.memory.import_side_effects import ManualStep
-from afterword.memory.permissions import require_person
-from afterword.runtime.workspace import Workspace, open_workspace
 from afterword.text.display import counted
+
+if TYPE_CHECKING:
+    from afterword.api.library import ManualStep
+    from afterword.api.projects import ProjectContents
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
@@ -27,28 +27,23 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 def open_library() -> Library:
     """Open the library, first showing the one-time upgrade notice to a person at a terminal."""
-    workspace = open_workspace("cli")
-    is_person_watching = sys.stderr.isatty() and not workspace.caller.is_agent
-    if is_person_watching and upgrade_notice.is_notice_due(workspace):
-        warn(upgrade_notice.NOTICE)
-        upgrade_notice.record_shown(workspace)
-    return Library(workspace)
+    library = open_for("cli")
+    if sys.stderr.isatty() and not library.caller.is_agent:
+        library.settings.show_upgrade_notice(warn)
+    return library
 
 
 def confirm_purge(library: Library, what: str, yes: bool) -> None:
     """Raise Refused unless the caller is the person and confirms the purge of `what`."""
-    require_person(library.workspace.caller, "purge")
+    library.require_person("purge")
     if not yes:
         warn(what)
         if not ask("Erase it for good?", yes=False, default=False):
             raise Refused("Nothing was erased.")
 
 
-def describe_project(workspace: Workspace) -> str:
+def describe_project(info: "ProjectContents") -> str:
     """Describe everything that deleting the project would erase."""
-    from afterword.projects.manage import contents
-
-    info = contents(workspace)
     where = f" in {info.folder}" if info.folder else ""
     lines = [
         f"The project {info.name} ({info.id[:8]}){where}: "
@@ -98,7 +93,7 @@ def read_secret(name: str, *, twice: bool = False, whole: bool = False) -> str:
     return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")
 
 
-def print_items(heading: str, items: Sequence[ManualStep]) -> None:
+def print_items(heading: str, items: Sequence["ManualStep"]) -> None:
     """Print items under a heading, if there are any.
 
     The list is never truncated, because an undo cannot be repeated to see the rest. It is plain

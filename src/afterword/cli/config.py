@@ -8,7 +8,6 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import LibraryLocked
-from afterword.projects import config
 from afterword.text.display import truncate
 
 commands = typer.Typer(help="Show or change settings.")
@@ -22,8 +21,8 @@ def show(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is not None:
         return
     with open_library() as library:
-        settings = config.effective_settings(library.workspace)
-        path = library.workspace.runtime.locations.settings
+        settings = library.settings.listing()
+        path = library.locations.settings
     if as_json:
         print_json({"file": str(path), "settings": settings})
         return
@@ -51,9 +50,9 @@ def unset(name: Name, for_project: ForProject = False, as_json: AsJson = False) 
 
 def _change(name: str, value: str | None, for_project: bool, as_json: bool) -> None:
     with open_library() as library:
-        name = config.set_value(library.workspace, name, value, for_project=for_project)
+        name = library.settings.set(name, value, for_project=for_project)
         try:
-            (result,) = (x for x in config.effective_settings(library.workspace) if x.name == name)
+            (result,) = (x for x in library.settings.listing() if x.name == name)
         except LibraryLocked:
             # The file was still written: turning capture off must work in a locked library.
             message = f"{name} is changed in the settings file. The library is locked."

@@ -1,7 +1,7 @@
 """The `status` and `doctor` commands."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,10 +13,10 @@ from afterword.errors import InvalidInput
 from afterword.hosts.hooks.failures import clear_all, latest_failures
 from afterword.hosts.reports import HostState
 from afterword.settings import Settings
-from afterword.store.ids import ID_BYTES
-from afterword.store.salvage.report import SalvageReport
-from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.text.display import counted
+
+if TYPE_CHECKING:
+    from afterword.api.library import SalvageReport
 
 commands = typer.Typer()
 
@@ -31,7 +31,7 @@ def status(as_json: AsJson = False) -> None:
     with open_library() as library:
         report = library.status()
         settings = _settings_if_valid(library)
-        hook_errors = latest_failures(library.workspace.runtime.locations)
+        hook_errors = latest_failures(library.locations)
     hosts = [host.state(settings) for host in INSTALLERS.values()]
     if as_json:
         print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors})
@@ -87,7 +87,7 @@ def doctor(
             rebuilt = fix and bool(salvaged or library.rebuild(progress=progress))
         if salvaged:
             # Otherwise `status` would keep suggesting the remedy that was just applied.
-            clear_all(library.workspace.runtime.locations)
+            clear_all(library.locations)
         checks = library.doctor()
         settings = _settings_if_valid(library)
     checks += [_host_check(host.probe(settings)) for host in INSTALLERS.values()]
@@ -108,7 +108,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _print_salvaged(salvaged: SalvageReport) -> None:
+def _print_salvaged(salvaged: "SalvageReport") -> None:
     memories = counted(salvaged.memories, "memory", "memories")
     say(
         f"Salvaged {memories} and {counted(salvaged.messages, 'message')}, in all projects.",
@@ -117,7 +117,7 @@ def _print_salvaged(salvaged: SalvageReport) -> None:
     )
     for loss in salvaged.lost:
         count = "perhaps some" if loss.count is None else f"{loss.count:,}"
-        ids = [x[:SHORT_ID_LENGTH] if len(x) == 2 * ID_BYTES else x for x in loss.ids[:_MAX_IDS]]
+        ids = loss.short_ids[:_MAX_IDS]
         more = ["more with --json"] * (len(loss.ids) > _MAX_IDS)
         named = f" ({', '.join(ids + more)})" * bool(ids)
         say(f"  {loss.kind}: {count}{named}. {loss.advice}".rstrip())
@@ -126,7 +126,7 @@ def _print_salvaged(salvaged: SalvageReport) -> None:
 
 def _settings_if_valid(library: Library) -> Settings | None:
     try:
-        return library.workspace.runtime.layers().resolve()
+        return library.settings.overall()
     except InvalidInput:
         return None  # The report already includes this error.
 

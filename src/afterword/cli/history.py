@@ -15,7 +15,7 @@ from afterword.text.display import counted, truncate
 from afterword.text.timestamps import parse_time
 
 if TYPE_CHECKING:
-    from afterword.history.harvest import HarvestReport
+    from afterword.api.history import HarvestReport
 
 commands = typer.Typer()
 
@@ -30,7 +30,7 @@ def harvest(
 ) -> None:
     """Read the logs of DeepSeek Harness, Claude Code and Codex into history."""
     with open_library() as library:
-        if not library.workspace.caller.is_agent:
+        if not library.caller.is_agent:
             start = parse_time(since, "--since") if since else None
             # Running the command is the consent. At a terminal, the person can still pick hosts.
             agreed = yes or start is not None or not sys.stdin.isatty()
@@ -60,7 +60,7 @@ def run_harvest(library: Library, *, quiet: bool) -> "HarvestReport":
         )
         if report.gaps or report.unreadable:
             say("`afterword gaps` says what could not be read.")
-        if library.workspace.caller.is_agent and library.history.unread_logs():
+        if library.caller.is_agent and library.history.unread_logs():
             say("Older logs are read once the person has run `afterword harvest` in a terminal.")
     return report
 

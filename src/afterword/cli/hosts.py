@@ -11,7 +11,6 @@ from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, say
 from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS, either
 from afterword.host_specs.spec import HostSpec
-from afterword.memory.permissions import require_person
 from afterword.settings import Settings
 
 if TYPE_CHECKING:
@@ -71,13 +70,13 @@ def uninstall(
     from afterword.hosts.installers.base import InstallRequest
 
     with open_library() as library:
-        require_person(library.workspace.caller, "uninstall")
+        library.require_person("uninstall")
         host = _find_host(name)
         # Use the default settings, so that a broken settings file cannot block an uninstall.
         change = host.uninstall(InstallRequest(Settings(), profile, dry_run))
         if change.changed and profile is None and not dry_run:
             library.history.disallow(change.host)
-        library_path = library.workspace.runtime.locations.library
+        library_path = library.locations.library
     if as_json:
         print_json(asdict(change) | {"dry_run": dry_run})
     elif not change.changed:
@@ -118,7 +117,7 @@ def connect(
     """Install Afterword into a host, print what changed, and return the result for `--json`."""
     from afterword.hosts.installers.base import InstallRequest
 
-    settings = library.workspace.runtime.layers().resolve()
+    settings = library.settings.overall()
     change = host.install(InstallRequest(settings, profile, dry_run))
     captured = _CAPTURE_NOTICES[settings.capture if settings.captures else "off"]
     notices = [

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.library import ExportReport, ImportReport, Reason
 from afterword.cli.common import AsJson, open_library, print_items
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.importers.report import ExportReport, ImportReport, Reason
 from afterword.text.display import counted
 
 _MAX_REASONS = 20

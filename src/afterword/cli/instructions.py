@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.agent.system_prompt import rules_text
+from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import HostError, InvalidInput
-from afterword.memory.permissions import require_person
-from afterword.runtime.resources import Runtime
 
 if TYPE_CHECKING:
     from afterword.hosts.instructions import Target
@@ -33,7 +32,7 @@ class _Row:
 def rules(as_json: AsJson = False) -> None:
     """Print the rules for the model, for a host that takes a prompt file."""
     with open_library() as library:
-        text = rules_text(library.workspace.runtime.layers().resolve(), automatic=False)
+        text = rules_text(library.settings.overall(), automatic=False)
     if as_json:
         print_json({"rules": text})
     else:
@@ -59,10 +58,9 @@ def inject(
     writes = bool(auto or host) and not check
     with open_library() as library:
         if remove:
-            require_person(library.workspace.caller, "remove the rules")
-        runtime = library.workspace.runtime
+            library.require_person("remove the rules")
         rows = [
-            _process_target(each, runtime, writes, remove) for each in _select_targets(host, auto)
+            _process_target(each, library, writes, remove) for each in _select_targets(host, auto)
         ]
     if as_json:
         print_json({"targets": rows})
@@ -86,7 +84,7 @@ def _select_targets(host: str | None, auto: bool) -> list["Target"]:
         raise typer.BadParameter(str(error), param_hint="--id") from None
 
 
-def _process_target(target: "Target", runtime: Runtime, writes: bool, remove: bool) -> _Row:
+def _process_target(target: "Target", library: Library, writes: bool, remove: bool) -> _Row:
     """Check, write or remove the block of rules for one host.
 
     A HostError goes into the row, so that one host's invalid file does not stop the others.
@@ -94,17 +92,17 @@ def _process_target(target: "Target", runtime: Runtime, writes: bool, remove: bo
     from afterword.hosts import instructions
     from afterword.hosts.instructions import auto_inject
 
-    settings, row = runtime.layers().resolve(), _Row(target.id, target.is_present())
+    settings, row = library.settings.overall(), _Row(target.id, target.is_present())
     try:
         row.file = str(path) if (path := target.file()) else None
         if writes:
             row.changed = instructions.apply(target.id, settings, remove=remove).changed
         if remove and row.changed:
-            auto_inject.record(target, runtime.locations, "removed")
+            auto_inject.record(target, library.locations, "removed")
         row.state = instructions.state(target.id, settings)
     except HostError as error:
         row.error = str(error)
-    row.recorded = auto_inject.read_record(target, runtime.locations)
+    row.recorded = auto_inject.read_record(target, library.locations)
     return row
 
 

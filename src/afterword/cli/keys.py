@@ -7,7 +7,6 @@ import typer
 from afterword.cli.common import AsJson, Yes, ask, open_library, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import Refused
-from afterword.memory.permissions import require_person
 
 commands = typer.Typer(help="Give, take or rotate the recovery code.", no_args_is_help=True)
 
@@ -20,8 +19,7 @@ RECOVERY_CODE_ADVICE = (
 def export_key(as_json: AsJson = False) -> None:
     """Print the recovery code."""
     with open_library() as library:
-        require_person(library.workspace.caller, "see the recovery code")
-        code = library.workspace.runtime.database.recovery_code()
+        code = library.recovery_code()
     if as_json:
         print_json({"code": code})
     else:
@@ -33,14 +31,11 @@ def export_key(as_json: AsJson = False) -> None:
 def import_key(as_json: AsJson = False) -> None:
     """Read a recovery code from a prompt or standard input, and make it this device's key."""
     with open_library() as library:
-        require_person(library.workspace.caller, "change the key")
-        code = read_secret("Recovery code", whole=True)
-        runtime = library.workspace.runtime
-        runtime.database.import_key(code)
+        library.import_key(lambda: read_secret("Recovery code", whole=True))
     if as_json:
-        print_json({"key": str(runtime.locations.key)})
+        print_json({"key": str(library.locations.key)})
     else:
-        say(f"The key is in place: {runtime.locations.key}")
+        say(f"The key is in place: {library.locations.key}")
 
 
 @commands.command()

@@ -1,53 +1,21 @@
 """The migration step of `setup`: imports other tools' memory and says how to disable them."""
 
-import os
-import shlex
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
-from afterword.api.library import Library
+from afterword.api.library import ImportReport, Library
+from afterword.api.setup import ImportOffer, RequiredExport
+from afterword.api.sources import TencentDBFile
 from afterword.cli.common import ask, ask_path
 from afterword.cli.import_export import report_import
 from afterword.cli.output import progress_bars, warn
 from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
 from afterword.hosts.dsh.predecessors import DisableInstruction, Predecessor
-from afterword.importers.items import Format
-from afterword.importers.registry import all_formats, manual_exports
-from afterword.importers.report import ImportReport
-from afterword.projects import manage, tencentdb_sources
 from afterword.text.display import counted
 
 Echo = Callable[[str], None]
 
 _OTHER_SOURCES = "Markdown notes, or another tool's export"
-
-
-@dataclass
-class ImportOffer:
-    """A file or folder of another tool's memory that can be imported, and the outcome."""
-
-    format: str
-    path: str
-    preview: ImportReport | None = None
-    report: ImportReport | None = None
-    """None unless it was imported."""
-    fault: str | None = None
-
-    @property
-    def command(self) -> str:
-        return f"afterword import {shlex.quote(self.path)}"
-
-
-@dataclass(frozen=True)
-class RequiredExport:
-    """An installed tool whose memory the person has to export before it can be imported."""
-
-    tool: str
-    how: str
-    command: str
 
 
 def find_plugins() -> list[Predecessor]:
@@ -57,31 +25,6 @@ def find_plugins() -> list[Predecessor]:
     except HostError as error:
         warn(f"The Harness's other memory plugins could not be looked for. {error}")
         return []
-
-
-def find_sources(plugins: Iterable[Predecessor]) -> list[ImportOffer]:
-    """Find importable data at each format's default paths and in the plugins' folders."""
-    configured = [folder for each in plugins for folder in each.folders]
-    offers: dict[str, ImportOffer] = {}
-    for each in all_formats():
-        for path in (*each.default_paths(), *configured):
-            real = os.path.realpath(path)
-            if real not in offers and _has_format(each, path):
-                offers[real] = ImportOffer(each.title, str(path))
-    return list(offers.values())
-
-
-def find_exports(
-    plugins: Iterable[Predecessor], offers: Iterable[ImportOffer]
-) -> list[RequiredExport]:
-    """Return the installed tools that need a manual export."""
-    titles = {each.title for each in plugins}
-    readable = {each.format for each in offers if not each.fault}
-    return [
-        RequiredExport(each.title, each.how, f"afterword import {each.file}")
-        for each in manual_exports()
-        if (each.title in titles or each.is_installed()) and each.redundant_with not in readable
-    ]
 
 
 def print_export_hints(exports: Iterable[RequiredExport], echo: Echo) -> None:
@@ -106,7 +49,7 @@ def ask_for_files(
                 return True
         return False
 
-    project_name = manage.display_name(library.workspace)
+    project_name = library.projects.display_name()
     echo(f"A file that you name next goes to the project {project_name}, unless it names its own.")
     for each in exports:
         echo(f"Found: {each.tool}. To bring it in, {each.how}.")
@@ -134,12 +77,12 @@ def offer_imports(
             warn(f"Not imported: {each.format}. {error}")
 
 
-def report_tencentdb_sources(library: Library, echo: Echo) -> list[tencentdb_sources.TencentDBFile]:
+def report_tencentdb_sources(library: Library, echo: Echo) -> list[TencentDBFile]:
     """Report the TencentDB sources that are bound to no project, and return all databases.
 
     Nothing is bound here, because only the person knows which project a source belongs to.
     """
-    files = tencentdb_sources.listing(library.workspace)
+    files = library.sources.tencentdb_files()
     for file in files:
         if file.fault:
             warn(file.fault)
@@ -161,12 +104,6 @@ def print_disable_advice(plugins: Iterable[Predecessor], echo: Echo) -> list[Dis
     if advice:
         echo("Then restart the Harness. The plugins' files and memory stay as they are.")
     return advice
-
-
-def _has_format(format: Format, path: Path) -> bool:
-    with suppress(OSError, InvalidInput):
-        return path.exists() and format.recognizes(path)
-    return False
 
 
 def _offer_import(

@@ -20,7 +20,7 @@ def agent_plugin(
     from afterword.hosts.agent_plugin import write_package
 
     with open_library() as library:
-        package = write_package(folder, library.workspace.runtime.layers().resolve())
+        package = write_package(folder, library.settings.overall())
     if as_json:
         print_json(package)
     else:

@@ -68,13 +68,9 @@ def unlock(as_json: AsJson = False) -> None:
 
 def _catch_up(library: "Library") -> int:
     """Harvest the messages logged while the library was locked, and return their count."""
-    from afterword.history import harvest
-
     try:
         with progress_bars() as progress:
-            return harvest.harvest_in_background(
-                library.workspace.runtime, progress=progress
-            ).messages
+            return library.history.catch_up(progress=progress).messages
     except AfterwordError as error:
         warn(f"Capture has not caught up; `afterword harvest` tries again. {error}")
         return 0

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.library import Library
+from afterword.api.projects import Move, Projects
 from afterword.cli.common import AsJson, Yes, ask, confirm_purge, describe_project, open_library
 from afterword.cli.import_export import report_export
 from afterword.cli.output import print_json, print_table, say
 from afterword.cli.write import report_removal
 from afterword.errors import Refused
-from afterword.projects import manage, reassign
 from afterword.records import local_day
 from afterword.text.display import counted
 
@@ -28,7 +29,8 @@ ProjectArgument = Annotated[
 def list_projects(as_json: AsJson = False) -> None:
     """List the projects that the library knows."""
     with open_library() as library:
-        projects, current = manage.list_projects(library.workspace)
+        listing = library.projects.listing()
+    projects, current = listing.projects, listing.current
     if as_json:
         print_json({"projects": [asdict(x) | {"current": x.id == current} for x in projects]})
         return
@@ -56,7 +58,7 @@ def link(
 ) -> None:
     """Merge this project into another, so that both share one memory."""
     with open_library() as library:
-        name, changed = manage.link(library.workspace, other)
+        name, changed = library.projects.link(other)
     lines = [f"This directory now shares the memory of {name}."]
     lines += (f"For both, {x} is now {json.dumps(value)}." for x, value in changed.items())
     _report(as_json, "\n".join(lines), linked=name, changed=changed)
@@ -66,7 +68,7 @@ def link(
 def unlink(as_json: AsJson = False) -> None:
     """Give this directory a memory of its own, with what it had before it was linked."""
     with open_library() as library:
-        previous_id = manage.unlink(library.workspace)
+        previous_id = library.projects.unlink()
     start = "with what it had before the link."
     if previous_id:
         start = f"which starts empty. To go back: afterword project link {previous_id[:8]}"
@@ -84,14 +86,14 @@ def split(
 ) -> None:
     """Take mixed projects apart: move each record to the project of the checkout it came from."""
     with open_library() as library:
-        result = reassign.split(library.workspace, dry_run=dry_run or not yes)
+        result = library.projects.split(dry_run=dry_run or not yes)
         if result.moves and not as_json:
             rows = [[x.source, x.target, _format_counts(x), x.folder or ""] for x in result.moves]
             print_table(["From", "To", "Records", "Checkout"], rows)
         if result.moves and not (dry_run or yes):
             if not ask("Move them?", yes=False, default=True):
                 raise Refused("Nothing was moved.")
-            result = reassign.split(library.workspace)
+            result = library.projects.split()
     lines = ["Nothing was moved." if dry_run else "Moved."]
     if not result.moves:
         lines = ["Every record of known origin is in the project of its checkout."]
@@ -113,8 +115,7 @@ def move(
 ) -> None:
     """Move memories, or sessions with the memories that they gave, to another project."""
     with open_library() as library:
-        target = manage.select(library.workspace, to, elsewhere=True)
-        moved = reassign.move(library.workspace, ids, target)
+        moved = library.projects.move(ids, to)
     _report(as_json, f"Moved {_format_counts(moved)} to {moved.target}.", **asdict(moved))
 
 
@@ -126,7 +127,7 @@ def rename(
 ) -> None:
     """Change the name under which a project is shown."""
     with open_library() as library:
-        manage.rename(manage.select(library.workspace, which), name)
+        _select(library, which).rename(name)
     _report(as_json, f"Renamed to {name}.", name=name)
 
 
@@ -137,10 +138,9 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Export all that `delete` erases, forgotten records and derived personal memories too."""
-    from afterword.importers.export.jsonl import PROJECT_COPY, export_file
 
     with open_library() as library:
-        report = export_file(manage.select(library.workspace, which), file, PROJECT_COPY)
+        report = _select(library, which).export_file(file)
     note = (
         "It includes what was forgotten, and the personal memories that came from the project. "
         "After `afterword project delete`, importing it in the project's folder brings all back."
@@ -152,13 +152,17 @@ def export(
 def delete(which: ProjectArgument = None, yes: Yes = False, as_json: AsJson = False) -> None:
     """Erase a project for good, with the personal memories that were derived from it."""
     with open_library() as library:
-        workspace = manage.select(library.workspace, which)
-        confirm_purge(library, describe_project(workspace), yes)
-        removal = manage.delete(workspace)
+        project = _select(library, which)
+        confirm_purge(library, describe_project(project.contents()), yes)
+        removal = project.delete()
         report_removal("deleted", removal, as_json, library.remnants())
 
 
-def _format_counts(move: reassign.Move) -> str:
+def _select(library: Library, which: str | None) -> Projects:
+    return library.projects if which is None else library.projects.select(which)
+
+
+def _format_counts(move: Move) -> str:
     return f"{counted(move.memories, 'memory', 'memories')} and {counted(move.sessions, 'session')}"
 
 

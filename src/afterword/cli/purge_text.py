@@ -2,16 +2,17 @@
 
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from afterword.api.library import Library
 from afterword.cli.backups import report_remaining_copies
 from afterword.cli.common import ask, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput, Refused
-from afterword.maintenance.backups import REMOTE, RemainingCopy
-from afterword.memory.permissions import require_person
-from afterword.memory.purge_text import Occurrence
 from afterword.text.display import counted
+
+if TYPE_CHECKING:
+    from afterword.api.library import Occurrence, RemainingCopy
 
 TEXT_ARGUMENT_ERROR = (
     "The text is never taken from arguments, which other programs and the shell's history can "
@@ -22,7 +23,7 @@ _MAX_LISTED = 30
 
 def run(library: Library, *, allow: bool, yes: bool, as_json: bool) -> None:
     """Purge a text from all projects or, with `allow`, take it off the blocklist."""
-    require_person(library.workspace.caller, "purge")
+    library.require_person("purge")
     if allow:
         _allow(library, as_json=as_json)
     else:
@@ -34,7 +35,7 @@ def ask_to_erase(library: Library, value: str) -> bool | None:
 
     Returns None if no person is at a terminal, or the value is invalid or in no record.
     """
-    if library.workspace.caller.is_agent or not sys.stdin.isatty():
+    if library.caller.is_agent or not sys.stdin.isatty():
         return None
     try:
         occurrences = library.find_text(value)
@@ -46,7 +47,7 @@ def ask_to_erase(library: Library, value: str) -> bool | None:
     return ask("Erase it from these for good?", yes=False, default=True)
 
 
-def report_erased(erased: Sequence[Occurrence], *, is_listed: bool) -> None:
+def report_erased(erased: Sequence["Occurrence"], *, is_listed: bool) -> None:
     """Print what the text was erased from: only a count if the records were already listed."""
     if is_listed or not erased:
         say(f"Erased it from {counted(len(erased), 'record')}.")
@@ -82,7 +83,7 @@ def _allow(library: Library, *, as_json: bool) -> None:
         say("It can be stored again, unless it is in the vault. What was erased stays erased.")
 
 
-def _format_occurrences(prefix: str, occurrences: Sequence[Occurrence]) -> list[str]:
+def _format_occurrences(prefix: str, occurrences: Sequence["Occurrence"]) -> list[str]:
     lines = [f"{prefix} {counted(len(occurrences), 'record')}:"]
     for each in occurrences[:_MAX_LISTED]:
         parts = (f"{each.kind} {each.name}", each.project and f"({each.project})", each.context)
@@ -92,12 +93,12 @@ def _format_occurrences(prefix: str, occurrences: Sequence[Occurrence]) -> list[
     return lines
 
 
-def report_not_erased(copies: Sequence[RemainingCopy]) -> None:
+def report_not_erased(copies: Sequence["RemainingCopy"]) -> None:
     """Print the copies that the purge did not reach."""
     say("Afterword did not erase it from:")
     for each in copies:
-        if each.kind != REMOTE:
+        if not each.is_remote:
             say(f"  {each.place}  ({each.kind}; {'holds it' if each.certain else 'not checked'})")
     say("  exports, published portable folders, and backups that were moved  (not checked)")
-    report_remaining_copies([each for each in copies if each.kind == REMOTE])
+    report_remaining_copies([each for each in copies if each.is_remote])
     say("If it is a credential, revoke it.")

@@ -1,26 +1,26 @@
 """The `relay` commands: run a relay server, or manage this device's login to one."""
 
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afterword.api.access import require_person_shell
 from afterword.cli.common import AsJson, read_secret
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, SyncError
-from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
-from afterword.memory.permissions import require_person
 from afterword.relay.errors import SetupError
 from afterword.relay.policy import INVITATION_DAYS, Policy
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
 
-    from afterword.sync.relay_logins import LoginStore, RelayLogin
+    from afterword.api.relay_logins import RelayLogin, RelayLogins
+
 
 commands = typer.Typer(help="Run a relay for sync, or log in to one.", no_args_is_help=True)
 
@@ -114,21 +114,22 @@ def register(
     as_json: AsJson = False,
 ) -> None:
     """Make an account and log in. The password is read from a prompt or standard input."""
-    logins, password = _logins(), _read_password(url, twice=True)
-    _report_login(logins.register(url, account, password, _device_name(name), invitation), as_json)
+    password = partial(read_secret, "Password", twice=True)
+    new_login = _logins().register(url, account, password, device=name, invitation=invitation)
+    _report_login(new_login, as_json)
 
 
 @commands.command()
 def login(url: Url, account: Account, name: DeviceName = None, as_json: AsJson = False) -> None:
     """Log this device in. The password is read from a prompt or standard input."""
-    _report_login(_logins().log_in(url, account, _read_password(url), _device_name(name)), as_json)
+    password = partial(read_secret, "Password")
+    _report_login(_logins().log_in(url, account, password, device=name), as_json)
 
 
 @commands.command()
 def logout(url: UrlOption = None, as_json: AsJson = False) -> None:
     """Revoke this device's token and delete it."""
-    logins = _logins()
-    logins.log_out(current := logins.find(url))
+    current = _logins().log_out(url)
     if as_json:
         print_json({"status": "logged out", "url": current.url})
     else:
@@ -138,8 +139,7 @@ def logout(url: UrlOption = None, as_json: AsJson = False) -> None:
 @commands.command()
 def devices(url: UrlOption = None, as_json: AsJson = False) -> None:
     """List the devices that are logged in to the account."""
-    logins = _logins()
-    found = logins.devices(logins.find(url))
+    found = _logins().devices(url)
     if as_json:
         print_json({"devices": found})
         return
@@ -159,30 +159,17 @@ def revoke(
     as_json: AsJson = False,
 ) -> None:
     """Shut a device out of the relay."""
-    logins = _logins()
-    revoked = logins.revoke(logins.find(url), device)
+    revoked = _logins().revoke(url, device)
     if as_json:
         print_json({"status": "revoked", "id": revoked.id, "name": revoked.name})
     else:
         say(f"Revoked {revoked.name} ({revoked.id}). It keeps its key and what it has synced.")
 
 
-def _logins() -> "LoginStore":
-    from afterword.sync.relay_logins import LoginStore
+def _logins() -> "RelayLogins":
+    from afterword.api.relay_logins import RelayLogins  # The HTTP client is slow to import.
 
-    require_person(shell_caller("cli"), "manage a relay's logins")
-    return LoginStore(Locations.find())
-
-
-def _read_password(url: str, *, twice: bool = False) -> str:
-    from afterword.sync.relay_client import normalize_relay_url
-
-    normalize_relay_url(url)  # Reject a bad URL before the person types a password.
-    return read_secret("Password", twice=twice)
-
-
-def _device_name(name: str | None) -> str:
-    return name or platform.node() or "device"
+    return RelayLogins()
 
 
 def _report_login(new_login: "RelayLogin", as_json: bool) -> None:
@@ -200,7 +187,7 @@ def _database(location: str | None) -> Iterator["Engine"]:
     """Open the relay's database, after checking the caller and the optional dependencies."""
     from importlib.util import find_spec
 
-    require_person(shell_caller("cli"), "run a relay")
+    require_person_shell("run a relay")
     if missing := [name for name in _RELAY_DEPENDENCIES if find_spec(name) is None]:
         raise InvalidInput(
             f"A relay needs {', '.join(missing)}. Install Afterword with its relay extra; in a "

@@ -12,7 +12,6 @@ from afterword.api.library import Library
 from afterword.cli import review_interactive
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, record_json, say
-from afterword.memory.review import conflicts_with
 from afterword.records import Kind, Memory
 
 commands = typer.Typer(help="Go through proposals, candidates, contradictions and stale memories.")
@@ -150,7 +149,7 @@ def _open_at_revisions(revisions: list[str] | None, *record_ids: str | None) -> 
 
 def _as_json(library: Library, memory: Memory) -> dict[str, object]:
     rivals = library.related_memories(memory)
-    conflicts = [each for each in rivals if conflicts_with(memory, each.text)]
+    conflicts = [each for each in rivals if library.truth.contradicts(memory, each.text)]
     return record_json(memory) | {
         "effect": library.effect_of(memory),
         "messages": [record_json(message) for message in library.show(memory.id).messages],

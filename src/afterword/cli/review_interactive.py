@@ -1,22 +1,15 @@
 """Interactive review in the terminal, and the listing of review items that `review list` shares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import typer
 
 from afterword.api.library import Library
+from afterword.api.truth import Conflict, Contradiction, Issue, StaleMemory, memories_of
 from afterword.cli.output import print_table, record_json, say, warn
 from afterword.errors import InvalidInput, NotFound, Refused
-from afterword.memory import conflicts
-from afterword.memory.conflicts import Conflict
-from afterword.memory.contradictions import Contradiction, is_resolved
-from afterword.memory.review import conflicts_with
-from afterword.memory.revisions import differences
-from afterword.memory.staleness import StaleMemory
-from afterword.memory.supersede import describe_side_effects
 from afterword.records import Memory, Trust, local_day
 from afterword.text.display import counted, starts_with_title, truncate
 
@@ -26,8 +19,6 @@ _STALE_CHOICES = ("accept", "edit", "forget", "skip", "quit")
 _MAX_EVIDENCE = 3
 _EXCERPT_LENGTH = 300
 
-Issue = Conflict | Contradiction | StaleMemory
-"""An issue with stored memories that the person has to resolve."""
 
 MAX_ISSUES_PER_KIND = 20
 """How many issues of each kind are listed without `--all`."""
@@ -87,7 +78,7 @@ def print_proposal(library: Library, memory: Memory) -> None:
     for rival in library.related_memories(memory):
         rows.append(
             [
-                "Conflict?" if conflicts_with(memory, rival.text) else "Similar",
+                "Conflict?" if library.truth.contradicts(memory, rival.text) else "Similar",
                 f"{rival.short_id} {rival.date}: {truncate(rival.text, _EXCERPT_LENGTH)}",
             ]
         )
@@ -114,7 +105,7 @@ def _review_proposal(library: Library, record_id: str) -> str:
 
 def _review_issue(library: Library, original: Issue) -> str:
     """Prompt to resolve one issue. Returns "decided", "skip" or "quit"."""
-    while issue := reload_issue(library, original):
+    while issue := library.truth.reload(original):
         print_issue(library, issue)
         if isinstance(issue, Conflict):
             numbers = [str(number + 1) for number in range(1 + len(issue.others))]
@@ -181,7 +172,7 @@ def _apply_choice(library: Library, memory: Memory, choice: str) -> str | None:
         if (target := _ask_target(library, memory)) is None:
             return None
         (hit,) = library.describe([target])
-        say(f"{hit.short_id} says: {hit.text}", *describe_side_effects(target, [memory]))
+        say(f"{hit.short_id} says: {hit.text}", *library.truth.side_effects(target, [memory]))
         text = _ask_text("The merged text (Enter takes the proposal's)", memory)
         with library.as_shown({target.id: target.revision}):
             library.approve(memory.id, into=target.id, text=text)
@@ -201,8 +192,7 @@ def _ask_target(library: Library, memory: Memory) -> Memory | None:
         "Merge into which memory", suggestion, show_default=bool(suggestion)
     ):
         try:
-            with library.workspace.read() as txn:
-                return txn.find_active(into)
+            return library.active_memory(into)
         except (NotFound, Refused) as error:
             warn(str(error))
             suggestion = ""
@@ -233,7 +223,7 @@ def print_issue(library: Library, issue: Issue) -> None:
         rows = [["Conflict", _CONFLICT_REASONS[issue.reason]]]
         for number, version in enumerate((issue.memory, *issue.others), 1):
             label, text = _row(library, f"{number}: {version.revision[:8]}", version)
-            changes = differences(issue.memory, version)
+            changes = library.truth.differences(issue.memory, version)
             rest = [
                 f"{x.field}: {x.after or 'none'}"
                 for x in changes
@@ -260,7 +250,7 @@ def print_issue(library: Library, issue: Issue) -> None:
             ("older", issue.older, issue.newer),
             ("newer", issue.newer, issue.older),
         ):
-            rows += [[f"If the {name}", each] for each in describe_side_effects(kept, [other])]
+            rows += [[f"If the {name}", each] for each in library.truth.side_effects(kept, [other])]
     print_table(["", ""], rows)
 
 
@@ -272,36 +262,6 @@ def issue_json(issue: Issue) -> dict[str, object]:
         return record_json(issue.memory) | {"files": issue.files}
     pair = {"older": record_json(issue.older), "newer": record_json(issue.newer)}
     return {"reason": issue.reason, **pair}
-
-
-def memories_of(issue: Issue) -> list[Memory]:
-    return [issue.older, issue.newer] if isinstance(issue, Contradiction) else [issue.memory]
-
-
-def reload_issue(library: Library, issue: Issue) -> Issue | None:
-    """Reload an issue from the library.
-
-    Returns None if another verdict has resolved it, or retired or edited one of its memories.
-    """
-    if isinstance(issue, Conflict):
-        with library.workspace.read_unchecked() as txn:
-            current = txn.tables.memories.get(issue.memory.id)
-            return conflicts.conflict_of(txn, current) if current else None
-    originals = memories_of(issue)
-    with library.workspace.read_unchecked() as txn:
-        found = [txn.tables.memories.get(memory.id) for memory in originals]
-    unchanged = [
-        x
-        for x, original in zip(found, originals, strict=True)
-        if x and x.is_active and x.text == original.text
-    ]
-    if len(unchanged) < len(originals):
-        return None
-    if isinstance(issue, StaleMemory):
-        return replace(issue, memory=unchanged[0])
-    return (
-        None if is_resolved(*unchanged) else replace(issue, older=unchanged[0], newer=unchanged[1])
-    )
 
 
 def _row(library: Library, label: str, memory: Memory) -> list[str]:

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.truth import LogEntry
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
 from afterword.cli.write import report_outcome
-from afterword.memory.revisions import LogEntry
 from afterword.text.diff import diff_lines
 from afterword.text.display import starts_with_title
 

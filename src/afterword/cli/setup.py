@@ -1,13 +1,11 @@
 """The `setup` and `model install` commands."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from afterword.api.status import model_status
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.history import choose_hosts_to_harvest, run_harvest
 from afterword.cli.hosts import connect
@@ -15,9 +13,6 @@ from afterword.cli.keys import RECOVERY_CODE_ADVICE
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
-from afterword.maintenance import model_setup
-from afterword.memory.permissions import require_person
-from afterword.projects import config
 
 commands = typer.Typer()
 model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)
@@ -52,22 +47,19 @@ def setup(
     """Create the library, install the model, connect the hosts and offer other tools' memory."""
     from afterword.cli import migrate
     from afterword.hosts.installers.lookup import INSTALLERS
-    from afterword.recall.sources.remote import unused_endpoint_hint
 
     echo = warn if as_json else say
     with open_library() as library:
-        require_person(library.workspace.caller, "run the set-up")
-        runtime = library.workspace.runtime
-        is_new = not runtime.database.exists()
-        result: dict[str, Any] = {"library": str(runtime.locations.library), "created": is_new}
+        steps = library.setup
+        is_new = not steps.has_library()
+        result: dict[str, Any] = {"library": str(library.locations.library), "created": is_new}
         if is_new:
             if not ask(
                 f"Create an encrypted library at {result['library']}?", yes=yes, default=True
             ):
                 raise typer.Abort
-            with runtime.database.write(create=True):
-                pass
-            result["code"] = runtime.database.recovery_code()
+            steps.create_library()
+            result["code"] = library.recovery_code()
             if not as_json:
                 say(
                     f"Created the library. Its recovery code is\n\n  {result['code']}\n",
@@ -80,18 +72,17 @@ def setup(
             is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
         )
         if result["cautious"]:
-            config.set_value(library.workspace, "strict", True, for_project=False)
-            config.set_value(library.workspace, "mode", "off", for_project=False)
+            steps.use_cautious_settings()
             echo(_TURN_ON)
 
         question = "Download the model for recall by meaning (about 220 MB)?"
-        if model_status(runtime).installable and ask(question, yes=yes, default=True):
+        if library.model.status().installable and ask(question, yes=yes, default=True):
             try:
                 with progress_bars() as progress:
-                    model_setup.install(runtime, None, progress)
+                    library.model.install(progress=progress)
             except ModelError as error:
                 warn(str(error))
-        result["model"] = model_status(runtime)
+        result["model"] = library.model.status()
         echo(result["model"].detail)
 
         result["hosts"], errors = [], []
@@ -105,23 +96,23 @@ def setup(
                 except HostError as error:
                     errors.append(str(error))
 
-        wiki = Path(os.environ.get("DSH_WIKI_ROOT") or os.devnull).expanduser()
-        if wiki.is_dir() and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
+        wiki = steps.find_wiki()
+        if wiki and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
 
-        if hint := unused_endpoint_hint(library.workspace.settings()):
+        if hint := library.settings.remote_hint():
             echo(hint)
 
         # Imports and old session logs may contain years of unrelated work, so a script must pass
         # their flags. Import first, since another tool may have had a project's capture off.
         plugins = migrate.find_plugins()
-        result["imports"] = migrate.find_sources(plugins)
+        result["imports"] = steps.find_imports([x for each in plugins for x in each.folders])
         is_interactive = not yes and sys.stdin.isatty()
         if (bring or is_interactive) and not result["cautious"]:
             migrate.offer_imports(library, result["imports"], echo, yes=bring, quiet=as_json)
         else:
             migrate.print_import_hints(result["imports"], echo)
-        result["exports"] = migrate.find_exports(plugins, result["imports"])
+        result["exports"] = steps.find_exports({each.title for each in plugins}, result["imports"])
         if is_interactive and not result["cautious"]:
             result["imports"] += migrate.ask_for_files(
                 library, result["exports"], echo, quiet=as_json
@@ -149,7 +140,7 @@ def install_model(
 ) -> None:
     """Install the model, and embed what is already in the library."""
     with open_library() as library, progress_bars() as progress:
-        installed = model_setup.install(library.workspace.runtime, folder, progress)
+        installed = library.model.install(folder, progress=progress)
     if as_json:
         print_json({"name": installed.name, "id": installed.id, "folder": str(installed.folder)})
     else:

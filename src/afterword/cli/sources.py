@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from afterword.api.library import Library
+from afterword.api.sources import WITHHELD_REMEDY, FolderBinding
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.errors import InvalidInput
 from afterword.locations import TENCENTDB_FILE
-from afterword.projects import sources
 from afterword.text.display import counted
 
 commands = typer.Typer(
@@ -51,19 +51,17 @@ def add(
             from afterword.cli import sources_tencentdb
 
             selected = None if every else session or []
-            sources_tencentdb.add(
-                library.workspace, path and _database_path(path), selected, as_json
-            )
+            sources_tencentdb.add(library, path and _database_path(path), selected, as_json)
 
 
 def _database_path(path: Path) -> Path:
     return path / TENCENTDB_FILE if path.expanduser().is_dir() else path
 
 
-def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> sources.FolderBinding:
+def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> FolderBinding:
     """Bind a wiki folder or portable repository, and report what could not be read."""
     with progress_bars() as progress:
-        binding = sources.add(library.workspace, folder, personal=personal, progress=progress)
+        binding = library.sources.add_folder(folder, personal=personal, progress=progress)
     if not quiet:
         nouns = (
             ("published memory", "published memories")
@@ -81,7 +79,7 @@ def report_withheld(withheld: Sequence[str]) -> None:
     for each in withheld:
         warn(f"Withheld: {each}")
     if withheld:
-        warn(sources.WITHHELD_REMEDY)
+        warn(WITHHELD_REMEDY)
 
 
 @commands.command("list")
@@ -91,11 +89,10 @@ def list_sources(
 ) -> None:
     """List the folders that are searched here, and the sources of legacy databases."""
     from afterword.cli.sources_tencentdb import print_files
-    from afterword.projects import tencentdb_sources
 
     with open_library() as library:
-        bindings = [] if path else sources.listing(library.workspace)
-        files = tencentdb_sources.listing(library.workspace, path and _database_path(path))
+        bindings = [] if path else library.sources.folders()
+        files = library.sources.tencentdb_files(path and _database_path(path))
     if as_json:
         print_json({"sources": bindings, "legacy": files})
         return
@@ -114,14 +111,13 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Unbind a folder or legacy sources. Their files stay as they are."""
-    from afterword.projects import tencentdb_sources
 
     unbound: object
     with open_library() as library:
-        if keys := tencentdb_sources.remove(library.workspace, source):
+        if keys := library.sources.remove_tencentdb(source):
             unbound, name = {"unbound": keys}, counted(len(keys), "legacy source")
         else:
-            unbound = binding = sources.remove(library.workspace, source)
+            unbound = binding = library.sources.remove_folder(source)
             name = binding.path
     if as_json:
         print_json(unbound)

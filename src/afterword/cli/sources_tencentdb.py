@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from afterword.api.library import Library
+from afterword.api.sources import TencentDBFile, TencentDBSource
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, LegacyError
-from afterword.projects import tencentdb_sources
 from afterword.records import local_day
-from afterword.runtime.workspace import Workspace
 from afterword.text.display import counted
 
 
-def add(workspace: Workspace, path: Path | None, selected: list[str] | None, as_json: bool) -> None:
+def add(library: Library, path: Path | None, selected: list[str] | None, as_json: bool) -> None:
     """Bind the `selected` sources of a database to this project.
 
     None binds every source that has no project. An empty list prints the available sources and
     raises InvalidInput.
     """
     if selected == []:
-        (file,) = tencentdb_sources.listing(workspace, path)
+        (file,) = library.sources.tencentdb_files(path)
         if file.fault:
             raise LegacyError(file.state, file.fault)
         if not as_json:
             print_files([file], with_advice=False)
         raise InvalidInput("Nothing was bound. Choose with --session KEY, or give --all.")
-    bound = tencentdb_sources.add(workspace, path, selected)
+    bound = library.sources.add_tencentdb(path, selected)
     facts, messages = sum(x.facts for x in bound), sum(x.messages for x in bound)
     if as_json:
         keys = [x.session_key for x in bound]
@@ -36,9 +36,7 @@ def add(workspace: Workspace, path: Path | None, selected: list[str] | None, as_
         say("Nothing was bound: the file has no source that is without a project.")
 
 
-def print_files(
-    files: Sequence[tencentdb_sources.TencentDBFile], *, with_advice: bool = True
-) -> None:
+def print_files(files: Sequence[TencentDBFile], *, with_advice: bool = True) -> None:
     for file in files:
         say(f"Legacy database {file.path}: {file.state}")
         if file.sources:
@@ -50,7 +48,7 @@ def print_files(
         say("To search one from this project: afterword source add [FILE] --session KEY")
 
 
-def _cells(source: tencentdb_sources.TencentDBSource, *, is_counted: bool) -> list[str]:
+def _cells(source: TencentDBSource, *, is_counted: bool) -> list[str]:
     counts = [f"{x:,}" if is_counted else "" for x in (source.facts, source.messages)]
     days = [local_day(x) if x else "" for x in (source.first, source.last)]
     projects = ", ".join(source.projects) + " (here)" * source.here

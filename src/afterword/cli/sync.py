@@ -8,7 +8,6 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.errors import ModelError
-from afterword.maintenance import model_setup
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ def _report(library: Library, synced: "SyncResult", as_json: bool) -> None:
     if synced.received:
         try:
             with progress_bars() as progress:
-                model_setup.embed_backlog(library.workspace.runtime, progress)
+                library.model.embed_backlog(progress=progress)
         except ModelError as error:
             warn(f"What arrived is searchable by keyword only. {error}")
     if as_json:

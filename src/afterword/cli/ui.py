@@ -3,7 +3,6 @@
 import sys
 import threading
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -48,6 +47,5 @@ def ui(
     with open_library() as library:
         # Fail once here, not on every page, if the caller is an agent or the library is locked.
         library.browse.count_waiting()
-    workspace = library.workspace
     with ExitStack() as redirects:
-        serve(replace(workspace, caller=replace(workspace.caller, host="page")), port, announce)
+        serve(library, port, announce)

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
+from afterword.api.vault import validate_ref
 from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.errors import InvalidInput
-from afterword.memory.vault import validate_ref
 
 commands = typer.Typer(help="Keep secrets that memories only point to.", no_args_is_help=True)
 
@@ -26,7 +26,6 @@ _BINDING = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.+)")
 )
 def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None:
     """Store a value, read from a prompt or standard input, and erase it from older records."""
-    from afterword.api.purge_text import VAULT_ENTRY, remaining_copies
     from afterword.cli import purge_text
 
     if context.args:
@@ -38,12 +37,7 @@ def set_entry(context: typer.Context, ref: Ref, as_json: AsJson = False) -> None
     with open_library() as library:
         value = read_secret("Value", whole=True)
         stored = library.vault.set(ref, value, erase=purge_text.ask_to_erase(library, value))
-        copies = (
-            remaining_copies(library.workspace, value.strip(), stored.erased)
-            if stored.erased
-            else []
-        )
-        copies = [x for x in copies if (x.kind, x.place) != (VAULT_ENTRY, ref)]
+        copies = library.vault.remaining_copies(stored, value) if stored.erased else []
     if as_json:
         print_json({**asdict(stored), "beyond": copies})
     else:
@@ -75,7 +69,7 @@ def list_entries(as_json: AsJson = False) -> None:
         refs = library.vault.refs()
     if as_json:
         print_json({"refs": refs})
-    elif library.workspace.caller.is_agent:
+    elif library.caller.is_agent:
         say(*refs or ["No memory here points to an entry. The person can list the whole vault."])
     else:
         say(*refs or ["The vault is empty. `afterword vault set REF` adds an entry."])

@@ -26,9 +26,8 @@ from afterword.records import Importance, Kind, Outcome, Placement
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.history.retention import Removal
-    from afterword.maintenance.backups import RemainingCopy
-    from afterword.memory.purge_quotes import Quote
+    from afterword.api.history import Removal
+    from afterword.api.library import Quote, RemainingCopy
 
 commands = typer.Typer()
 
@@ -227,13 +226,13 @@ def purge(
             what = (
                 f"The session {session}, with the memories that you typed in it"
                 if session
-                else describe_project(library.workspace)
+                else describe_project(library.projects.contents())
             )
             confirm_purge(library, what, yes)
             removal = library.history.purge(session)
             report_removal("purged", removal, as_json, library.remnants())
             return
-        if not (yes or library.workspace.caller.is_agent):
+        if not (yes or library.caller.is_agent):
             (hit,) = library.describe([library.show(record_id).record])
             also = (
                 f"The messages that {'it quotes' if hit.parts else 'repeat its text'} go with it."
@@ -299,7 +298,7 @@ def report_outcome(library: Library, outcome: Outcome, as_json: bool) -> None:
     """Print the outcome of a write, with any similar memories."""
     record = record_json(outcome.record)
     (hit,) = library.describe([outcome.record])
-    if library.workspace.caller.is_agent and outcome.status in ("pending", "forgotten"):
+    if library.caller.is_agent and outcome.status in ("pending", "forgotten"):
         # An agent may not read forgotten text, which a proposal to restore it would echo.
         record, hit = {"id": outcome.id}, replace(hit, title="")
     if as_json:

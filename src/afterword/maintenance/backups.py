@@ -31,6 +31,10 @@ class RemainingCopy:
     certain: bool
     """Whether it is known to contain purged data. False if it could not be inspected."""
 
+    @property
+    def is_remote(self) -> bool:
+        return self.kind == REMOTE
+
 
 class Backups:
     """The backup operations behind `library.backups`.

@@ -7,9 +7,8 @@ from afterword.errors import InvalidInput, NotFound
 from afterword.memory.blocked_text import refuse_blocked_texts
 from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.recall.graph import endpoint_keys
 from afterword.records import Author, Edge
-from afterword.text.entities import entity_key
+from afterword.text.entities import endpoint_keys, entity_key
 
 
 def connect(txn: WriteTransaction, source: str, relation: str, target: str) -> Edge:

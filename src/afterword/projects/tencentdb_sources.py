@@ -18,9 +18,6 @@ from afterword.store.external import readonly_sqlite
 from afterword.store.external.tencentdb import SourceStats, TencentDBReader
 from afterword.text.display import counted, replace_invalid_characters
 
-MAX_SHOWN = 100
-"""The maximum number of one file's sources that a browser page lists."""
-
 LISTING_SECONDS = 5.0
 _PROBE_SECONDS = 0.5
 _CHECK_SECONDS = 30.0

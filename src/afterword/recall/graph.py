@@ -10,7 +10,7 @@ from afterword.records import Edge, Record, Scope
 from afterword.store.graph import Mention
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.entities import entity_key
+from afterword.text.entities import endpoint_keys, entity_key
 
 CO_OCCURS = "with"
 MAX_NEIGHBOURS = 12
@@ -135,8 +135,3 @@ class EntityGraph:
         names: dict[str, str] = {}
         counts = Counter(names.setdefault(mention.key, mention.name) for mention in mentions)
         return tuple(Entity(name, count) for name, count in counts.most_common())
-
-
-def endpoint_keys(edge: Edge) -> frozenset[str]:
-    """Return the entity keys of an edge's two ends."""
-    return frozenset((entity_key(edge.source), entity_key(edge.target)))

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from afterword.recall.graph import CO_OCCURS, MAX_ENTITIES, EntityGraph, endpoint_keys
+from afterword.recall.graph import CO_OCCURS, MAX_ENTITIES, EntityGraph
 from afterword.recall.query import Query
 from afterword.records import Record
 from afterword.store.graph import Mention
 from afterword.store.memories import searchable_text
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.entities import entities, entity_key
+from afterword.text.entities import endpoint_keys, entities, entity_key
 from afterword.text.similarity import term_set
 
 SEED_HITS = 2

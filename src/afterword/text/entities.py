@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from afterword.records import Edge
 from afterword.text.stopwords import COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
 
 MAX_ENTITIES = 24
@@ -264,3 +265,8 @@ def _chinese_names(line: str) -> Iterator[tuple[int, str]]:
 @cache
 def _words(listing: str) -> frozenset[str]:
     return frozenset(listing.split())
+
+
+def endpoint_keys(edge: Edge) -> frozenset[str]:
+    """Return the entity keys of an edge's two ends."""
+    return frozenset((entity_key(edge.source), entity_key(edge.target)))

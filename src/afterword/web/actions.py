@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, cast
 
 from afterword.api.library import Library
+from afterword.api.writer import FIELD_NAMES, Fields
 from afterword.errors import InvalidInput, NotFound
-from afterword.memory.validation import FIELD_NAMES, Fields
-from afterword.projects import config, manage, sources, tencentdb_sources
 from afterword.web.params import RequestParams
 from afterword.web.worker import HERE
 
@@ -82,49 +80,36 @@ def _fields(params: RequestParams) -> Fields:
 
 
 def _configure(library: Library, params: RequestParams) -> None:
-    config.set_value(library.workspace, params["name"], params["value"] or None, for_project=True)
+    library.settings.set(params["name"], params["value"] or None, for_project=True)
 
 
 def _link(library: Library, params: RequestParams) -> ActionResult:
     other = _required(params, "other")
-    if not manage.find_projects(library.workspace, other):
-        other = str(_resolve_folder(library, other))
-    changed = manage.link_into_current(library.workspace, other)
+    if not library.projects.find(other):
+        other = str(library.projects.resolve_path(other))
+    changed = library.projects.link_into_current(other)
     return ActionResult(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 
 
 def _bind(library: Library, params: RequestParams) -> ActionResult:
-    folder, personal = (
-        _resolve_folder(library, _required(params, "path")),
-        params["personal"] == "true",
-    )
-    binding = sources.add(library.workspace, folder, personal=personal, progress=None)
+    folder = library.projects.resolve_path(_required(params, "path"))
+    personal = params["personal"] == "true"
+    binding = library.sources.add_folder(folder, personal=personal)
     return ActionResult(note="\n".join((*binding.problems, *binding.withheld)))
 
 
 def _unbind_tencentdb(library: Library, params: RequestParams) -> None:
-    if not tencentdb_sources.remove(library.workspace, _required(params, "id")):
+    if not library.sources.remove_tencentdb(_required(params, "id")):
         raise NotFound("That source is not bound here. Look at the list again.")
 
 
 def _delete(library: Library, params: RequestParams) -> ActionResult:
-    quotes = manage.delete(library.workspace, named=params["name"]).quotes
+    quotes = library.projects.delete(named=params["name"]).quotes
     names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_MAX_QUOTES]]
     quoted = ", ".join(names) + ", …" * (len(quotes) > _MAX_QUOTES)
     return ActionResult(
         f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
     )
-
-
-def _resolve_folder(library: Library, typed: str) -> Path:
-    """Resolve a path. A relative one is in the project shown, wherever the server was started."""
-    path = Path(typed).expanduser()
-    if path.is_absolute():
-        return path
-    with library.workspace.read_unchecked() as txn:
-        if txn.view.worktree is None:
-            raise InvalidInput("This project is not the one that is open. Give the full path.")
-    return library.workspace.cwd / path
 
 
 def _required(params: RequestParams, name: str) -> str:
@@ -162,17 +147,15 @@ ACTIONS = {
     "forget": PageAction(lambda x, params: x.forget(params["id"]), _ID),
     "restore": PageAction(lambda x, params: x.restore(params["id"]), _ID),
     "configure": PageAction(_configure),
-    "rename": PageAction(lambda x, params: manage.rename(x.workspace, params["name"])),
+    "rename": PageAction(lambda x, params: x.projects.rename(params["name"])),
     "link": PageAction(_link, is_slow=True),
-    "unlink": PageAction(
-        lambda x, params: manage.unlink_member(x.workspace, params["id"]), is_slow=True
-    ),
+    "unlink": PageAction(lambda x, params: x.projects.unlink_member(params["id"]), is_slow=True),
     "bind": PageAction(_bind, is_slow=True),
     "unbind": PageAction(
-        lambda x, params: sources.remove(x.workspace, _required(params, "id")), is_slow=True
+        lambda x, params: x.sources.remove_folder(_required(params, "id")), is_slow=True
     ),
     "bind-legacy": PageAction(
-        lambda x, params: tencentdb_sources.add(x.workspace, None, [_required(params, "id")]),
+        lambda x, params: x.sources.add_tencentdb(None, [_required(params, "id")]),
         is_slow=True,
     ),
     "unbind-legacy": PageAction(_unbind_tencentdb),

@@ -21,9 +21,6 @@ from starlette.staticfiles import StaticFiles
 
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
-from afterword.importers.export.jsonl import PROJECT_COPY, export_lines
-from afterword.projects import manage
-from afterword.runtime.workspace import Workspace
 from afterword.text.display import escape_controls
 from afterword.web import actions, views
 from afterword.web.auth import AuthMiddleware, PageCredentials
@@ -42,10 +39,10 @@ _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
 class Site:
     """The page's routes and workers. `app` is the ASGI application, behind authentication."""
 
-    def __init__(self, workspace: Workspace, credentials: PageCredentials) -> None:
-        self._workspace = workspace
+    def __init__(self, library: Library, credentials: PageCredentials) -> None:
+        self._library = library
         # Keyed by `is_slow`. Slow requests have their own worker, so they do not block the rest.
-        self._workers = {False: LibraryWorker(workspace), True: LibraryWorker(workspace)}
+        self._workers = {False: LibraryWorker(library), True: LibraryWorker(library)}
         self._renderer = Renderer(credentials.root)
         routes = [
             Route("/", lambda _: RedirectResponse(f"{credentials.root}{HERE}/{_FIRST_VIEW}", 303)),
@@ -113,11 +110,10 @@ class Site:
 
     async def _export(self, request: Request) -> Response:
         """Stream the project's export to the browser, so that no plaintext copy is left on disk."""
-        worker = LibraryWorker(self._workspace)
+        worker = LibraryWorker(self._library)
 
         def read() -> Generator[bytes, None, None]:
-            workspace = worker.library(request.path_params["project"]).workspace
-            yield from export_lines(workspace, PROJECT_COPY)
+            yield from worker.library(request.path_params["project"]).projects.export_lines()
 
         lines = read()
 
@@ -153,7 +149,7 @@ class Site:
 def _template_values(view: views.PageView, library: Library, params: RequestParams) -> views.Values:
     values = view.load(library, params) | {"params": params, "section": view.section}
     if view.section:
-        values["project_name"] = manage.display_name(library.workspace)
+        values["project_name"] = library.projects.display_name()
         values["waiting"] = library.browse.count_waiting()
     return values
 

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from afterword.recall.graph import Neighbourhood, endpoint_keys
+from afterword.api.browse import Neighbourhood
 from afterword.records import Edge
-from afterword.text.entities import entity_key
+from afterword.text.entities import endpoint_keys, entity_key
 
 WIDTH, HEIGHT = 960, 620
 

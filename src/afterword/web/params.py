@@ -1,14 +1,9 @@
 """Request parameters, from the query string or a JSON body."""
 
 from collections.abc import Mapping
-from enum import StrEnum
-from typing import TypeVar
 
 from afterword.errors import InvalidInput
-from afterword.memory.validation import parse_choice
 from afterword.text.display import replace_invalid_characters
-
-_Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 class RequestParams:
@@ -29,9 +24,6 @@ class RequestParams:
 
     def get(self, name: str) -> str | None:
         return self.values.get(name)
-
-    def one_of(self, kind: type[_Choice], name: str) -> _Choice | None:
-        return parse_choice(kind, name, self[name]) if self[name] else None
 
     def number(self, name: str, default: int) -> int:
         try:

@@ -6,15 +6,15 @@ from contextlib import suppress
 
 import uvicorn
 
+from afterword.api.library import Library
 from afterword.errors import InvalidInput
-from afterword.runtime.workspace import Workspace
 from afterword.web.app import Site
 from afterword.web.auth import HOST, PageCredentials
 
 _SHUTDOWN_SECONDS = 2
 
 
-def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> None:
+def serve(library: Library, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` is called with the login link once it can be opened."""
     try:
         listener = socket.create_server((HOST, port))
@@ -25,7 +25,7 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
     # With Nagle's algorithm, each response body waits 40 ms for the ACK of its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     credentials = PageCredentials(listener.getsockname()[1])
-    with listener, Site(workspace, credentials) as site, suppress(KeyboardInterrupt):
+    with listener, Site(library, credentials) as site, suppress(KeyboardInterrupt):
         config = uvicorn.Config(
             site.app,
             # An access log would show the token, and what the person searched for.

@@ -5,21 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from afterword.api.browse import TOPICS, TREE_ROOT, MemoryFilter, Topic, parse_filter
 from afterword.api.library import Library
 from afterword.api.pagination import paginate
-from afterword.api.status import model_status
 from afterword.errors import NotFound
-from afterword.memory.revisions import differences
-from afterword.memory.supersede import describe_side_effects
-from afterword.memory.topics import TOPICS, Topic
-from afterword.projects import config, manage, sources, tencentdb_sources
-from afterword.records import Hit, Kind, Memory, Message, Record, Scope, Trust
-from afterword.store.listings import TREE_ROOT, MemoryCategory, MemoryFilter
-from afterword.store.revision_log import CAPSULE
+from afterword.records import Hit, Memory, Message, Record, Trust
 from afterword.text.display import estimate_tokens
 from afterword.web.params import RequestParams
 
 Values = dict[str, Any]
+
+MAX_TENCENTDB_SOURCES = 100
+"""The maximum number of one database's sources that a browser page lists."""
 
 _NEAR_MISSES = 6
 _REVISIONS_PER_PAGE = 10
@@ -54,8 +51,8 @@ def _issues(library: Library, params: RequestParams) -> Values:
     issues = paginate([each for kind in kinds for each in kind], params.page, _ISSUES_PER_PAGE)
     return {
         "doubts": issues,
-        "differences": differences,
-        "consequences": describe_side_effects,
+        "differences": truth.differences,
+        "consequences": truth.side_effects,
         "hit": _describer(library),
     }
 
@@ -64,7 +61,9 @@ def _merge(library: Library, params: RequestParams) -> Values:
     item = library.browse.review_item(params["id"])
     if params["into"]:
         target = library.show(params["into"]).record
-        effects = describe_side_effects(target, [item.memory]) if isinstance(target, Memory) else []
+        effects = (
+            library.truth.side_effects(target, [item.memory]) if isinstance(target, Memory) else []
+        )
         return {"case": item, "into": _describer(library)(target), "consequences": effects}
     if params["q"]:
         options = [x.hit for x in library.browse.memories(MemoryFilter(words=params["q"])).items]
@@ -80,13 +79,13 @@ def _combine(library: Library, params: RequestParams) -> Values:
 
 
 def _memories(library: Library, params: RequestParams) -> Values:
-    selection = MemoryFilter(
+    selection = parse_filter(
         words=params["q"],
         retired=params["state"] == "retired",
-        kind=params.one_of(Kind, "kind"),
-        trust=params.one_of(Trust, "trust"),
-        scope=params.one_of(Scope, "scope"),
-        only=params.one_of(MemoryCategory, "only"),
+        kind=params["kind"],
+        trust=params["trust"],
+        scope=params["scope"],
+        only=params["only"],
     )
     listed = library.browse.memories(selection, params.page)
     return {"listed": listed, "is_narrowed": selection != MemoryFilter()}
@@ -111,7 +110,6 @@ def _memory(library: Library, params: RequestParams) -> Values:
         message = record if isinstance(record, Message) else None
         evidence = [] if message else library.describe(detail.messages)
         return {"hit": hit(record), "message": message, "evidence": evidence}
-    last = library.last_change(record.id)
     return {
         "memory": record,
         "hit": hit(record),
@@ -123,7 +121,7 @@ def _memory(library: Library, params: RequestParams) -> Values:
         "rivals": library.related_memories(record) if record.is_active else [],
         "drifts": library.truth.drifts(record),
         "revisions": paginate(library.truth.log(record.id)[::-1], params.page, _REVISIONS_PER_PAGE),
-        "folding": last if last and record.merges and last.action in (CAPSULE, "merge") else None,
+        "folding": library.last_merge(record),
     }
 
 
@@ -155,7 +153,7 @@ def _recall_preview(library: Library, params: RequestParams) -> Values:
         "context": context,
         "tokens": estimate_tokens(context.text),
         "misses": [hit for hit in near if hit.id not in injected],
-        "model": model_status(library.workspace.runtime),
+        "model": library.model.status(),
     }
 
 
@@ -179,32 +177,31 @@ def _health(library: Library, params: RequestParams) -> Values:
 
 
 def _projects(library: Library, params: RequestParams) -> Values:
-    listed, current = manage.list_projects(library.workspace)
+    listing = library.projects.listing()
     copies = library.remnants() if params["deleted"] else []
     return {
-        "projects": listed,
-        "labels": manage.display_names(listed),
-        "current": current,
+        "projects": listing.projects,
+        "labels": listing.names,
+        "current": listing.current,
         "remnants": copies,
     }
 
 
 def _project(library: Library, params: RequestParams) -> Values:
-    workspace = library.workspace
-    listed, current = manage.list_projects(workspace)
+    listing = library.projects.listing()
     return {
-        "project": manage.contents(workspace) if any(x.id == current for x in listed) else None,
-        "others": [name for id, name in manage.display_names(listed).items() if id != current],
-        "settings": {x.name: x for x in config.effective_settings(workspace)},
-        "linked": manage.linked_projects(workspace),
-        "sources": sources.listing(workspace),
+        "project": library.projects.contents() if listing.has_current else None,
+        "others": [name for id, name in listing.names.items() if id != listing.current],
+        "settings": {x.name: x for x in library.settings.listing()},
+        "linked": library.projects.linked(),
+        "sources": library.sources.folders(),
     }
 
 
 def _tencentdb(library: Library, params: RequestParams) -> Values:
     return {
-        "files": tencentdb_sources.listing(library.workspace),
-        "most": tencentdb_sources.MAX_SHOWN,
+        "files": library.sources.tencentdb_files(),
+        "most": MAX_TENCENTDB_SOURCES,
     }
 
 

@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import TypeVar
 
+from afterword.api.connection import connect_beside
 from afterword.api.library import Library
-from afterword.projects import manage
-from afterword.runtime.resources import Runtime
-from afterword.runtime.workspace import Workspace
 
 HERE = "here"
 """The URL segment for the project of the directory in which the command runs."""
@@ -18,25 +15,24 @@ _Result = TypeVar("_Result")
 
 
 class LibraryWorker:
-    """Runs jobs in order on one thread, which is the only user of its runtime."""
+    """Runs jobs in order on one thread, which is the only user of its connection."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = replace(workspace, runtime=Runtime(workspace.runtime.locations))
+    def __init__(self, library: Library) -> None:
+        self._connection = connect_beside(library, "page")
         self._executor = ThreadPoolExecutor(1, "afterword-page")
 
     async def run(self, job: Callable[[], _Result]) -> _Result:
         """Run a job as one request."""
 
         def in_request() -> _Result:
-            with self._workspace.runtime.request():
+            with self._connection.request():
                 return job()
 
         return await asyncio.wrap_future(self._executor.submit(in_request))
 
     def library(self, project: str) -> Library:
         """Return the library for a project id or `HERE`. Call it in a job. Raises NotFound."""
-        workspace = self._workspace
-        return Library(workspace if project == HERE else manage.by_id(workspace, project))
+        return self._connection.library(None if project == HERE else project)
 
     def run_blocking(self, job: Callable[[], object]) -> None:
         """Run a job and block until it ends. For use before the event loop starts."""
@@ -49,16 +45,14 @@ class LibraryWorker:
         """
 
         def start() -> None:
-            runtime = self._workspace.runtime
-            if runtime.database.exists() and (embedder := runtime.embedder()):
-                embedder.warm_up()
-                helper._executor.submit(embedder.load_vectors, helper._workspace.runtime.database)
+            if load_vectors := self._connection.warm_up_model(helper._connection):
+                helper._executor.submit(load_vectors)
 
         # The result is ignored: a search that needs the model gets the same error.
         self._executor.submit(start)
 
     def close(self, cleanup: Callable[[], None] = lambda: None) -> None:
-        """Queue `cleanup` and the closing of the runtime behind the pending jobs. Does not wait."""
+        """Queue `cleanup` and the closing of the connection behind pending jobs. Does not wait."""
         self._executor.submit(cleanup)
-        self._executor.submit(self._workspace.runtime.close)
+        self._executor.submit(self._connection.close)
         self._executor.shutdown(wait=False)

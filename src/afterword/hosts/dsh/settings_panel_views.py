@@ -6,15 +6,16 @@ from typing import Any
 
 from afterword.api.browse import ReviewItem
 from afterword.api.library import Library
-from afterword.memory.revisions import Difference
-from afterword.projects import config, manage, sources, tencentdb_sources
+from afterword.api.projects import ProjectListing
+from afterword.api.sources import FolderBinding, TencentDBSource
+from afterword.api.truth import Difference
 from afterword.records import Hit, last_day, local_day
 from afterword.settings import OPTIONS
-from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.diff import word_diff
 from afterword.text.display import starts_with_title, truncate
 from afterword.web.i18n import catalog
 from afterword.web.params import RequestParams
+from afterword.web.views import MAX_TENCENTDB_SOURCES
 
 _SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "strict", "titles_only")
 _PREVIEW_CHARACTERS = 400
@@ -24,16 +25,14 @@ Values = dict[str, Any]
 
 def _status(library: Library, arguments: RequestParams) -> Values:
     status = library.status()
-    projects, current = ([], None) if status.fault else manage.list_projects(library.workspace)
-    has_project = library.workspace.at is not NO_LOCATION
+    listing = ProjectListing([], None) if status.fault else library.projects.listing()
+    has_project = library.projects.is_chosen()
     return {
         "state": status.state,
         "fault": status.fault,
         "library": status.library,
-        "project": {"id": current, "name": status.project} if has_project else None,
-        "projects": [
-            {"id": id, "name": name} for id, name in manage.display_names(projects).items()
-        ],
+        "project": {"id": listing.current, "name": status.project} if has_project else None,
+        "projects": [{"id": id, "name": name} for id, name in listing.names.items()],
         "mode": status.mode,
         "memories": status.memories,
         "messages": status.messages,
@@ -90,10 +89,8 @@ def _preview(hit: Hit) -> str:
 
 
 def _project(library: Library, arguments: RequestParams) -> Values:
-    workspace = library.workspace
-    settings = {each.name: each for each in config.effective_settings(workspace)}
-    projects, current = manage.list_projects(workspace)
-    project = next((each for each in projects if each.id == current), None)
+    settings = {each.name: each for each in library.settings.listing()}
+    is_stored = library.projects.listing().has_current
     return {
         "switches": [
             {
@@ -104,15 +101,13 @@ def _project(library: Library, arguments: RequestParams) -> Values:
             }
             for name in _SHOWN_SETTINGS
         ],
-        "links": [
-            {"id": id, "name": name} for id, name in manage.linked_projects(workspace).items()
-        ],
-        "sources": [_source(each) for each in sources.listing(workspace)],
-        "stored": project and asdict(manage.contents(workspace)),
+        "links": [{"id": id, "name": name} for id, name in library.projects.linked().items()],
+        "sources": [_source(each) for each in library.sources.folders()],
+        "stored": asdict(library.projects.contents()) if is_stored else None,
     }
 
 
-def _source(source: sources.FolderBinding) -> Values:
+def _source(source: FolderBinding) -> Values:
     return {
         "id": source.id,
         "path": source.path,
@@ -131,17 +126,15 @@ def _tencentdb(library: Library, arguments: RequestParams) -> Values:
             "path": file.path,
             "state": file.state,
             "fault": file.fault,
-            "sources": [
-                _tencentdb_source(each) for each in file.sources[: tencentdb_sources.MAX_SHOWN]
-            ],
-            "more": len(file.sources) > tencentdb_sources.MAX_SHOWN,
+            "sources": [_tencentdb_source(each) for each in file.sources[:MAX_TENCENTDB_SOURCES]],
+            "more": len(file.sources) > MAX_TENCENTDB_SOURCES,
         }
-        for file in tencentdb_sources.listing(library.workspace)
+        for file in library.sources.tencentdb_files()
     ]
     return {"files": files}
 
 
-def _tencentdb_source(source: tencentdb_sources.TencentDBSource) -> Values:
+def _tencentdb_source(source: TencentDBSource) -> Values:
     return {
         "id": source.id,
         "key": source.session_key,

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from afterword.store.ids import ID_BYTES
+from afterword.store.tables import SHORT_ID_LENGTH
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -14,6 +17,11 @@ class Loss:
     ids: tuple[str, ...] = ()
     """The ids or names of the lost items, as far as they are known."""
     advice: str = ""
+
+    @property
+    def short_ids(self) -> list[str]:
+        """`ids`, with each record id shortened for display."""
+        return [x[:SHORT_ID_LENGTH] if len(x) == 2 * ID_BYTES else x for x in self.ids]
 
 
 @dataclass(frozen=True)
