@@ -9,6 +9,7 @@ from support.library import as_agent
 from support.past import Past
 
 import afterword
+from afterword.agent.backend import Backend
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
@@ -68,7 +69,7 @@ def chat(project):
     """A session of a host's engine, with all tools."""
     with (
         closing(Runtime(Locations.find(), mode="engine")) as runtime,
-        closing(Engine(runtime)) as engine,
+        closing(Engine(Backend(runtime))) as engine,
     ):
         session = Chat(engine, project, None)
         session.hello(False, {"tools": "all"})

@@ -10,9 +10,10 @@ from unittest import mock
 
 import afterword
 from afterword import records
+from afterword.agent.host_profile import HostProfile
+from afterword.agent.inputs import HumanMessage, Session
 from afterword.agent.notices import join_notices
-from afterword.agent.session_state import Session
-from afterword.agent.turns import HumanMessage, Turns
+from afterword.agent.turns import Turns
 from afterword.embedding.encoder import Encoder
 from afterword.git.worktree import Worktree
 from afterword.history import commits
@@ -77,7 +78,7 @@ class _Player:
     def __init__(self, library: afterword.Library, timeline: Timeline) -> None:
         self._workspace, self._runtime = library.workspace, library.workspace.runtime
         self._timeline = timeline
-        self._turns = Turns(self._runtime, "claude-code", interactive=False)
+        self._turns = Turns(self._runtime, HostProfile("claude-code"))
         self._commits = sorted(timeline.commits, key=lambda each: each.time)
         self._pending: list[Message] = []
         self._replies: dict[str, str] = {}
@@ -109,7 +110,7 @@ class _Player:
         inputs = [HumanMessage(prompt.id, prompt.text)]
         step = self._turns.step(Session(prompt.session, folder), 0, inputs)
         self._turns.delivered(step)
-        shown = [each for each in step.notices if each.text != each.summary]
+        shown = [each for each in step.notices if each.body]
         hits = [x for x in step.hits if step.sources[x.id] not in (("brief",), ("instruction",))]
         turn, reply = self._timeline.probes[prompt.id], self._replies.get(prompt.session, "")
         return Probe(prompt, turn, reply, list(matches), join_notices(shown), hits)

@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 from support.harness_chat import Chat, RecordedChat
 
+from afterword.agent.backend import Backend
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
@@ -16,7 +17,7 @@ def start(project):
 
         def started(*, cwd=project, session_id=None, ui=False, kind=Chat, **settings):
             runtime = cleanup.enter_context(closing(Runtime(Locations.find(), mode="engine")))
-            chat = kind(cleanup.enter_context(closing(Engine(runtime))), cwd, session_id)
+            chat = kind(cleanup.enter_context(closing(Engine(Backend(runtime)))), cwd, session_id)
             chat.manifest = chat.hello(ui, settings)
             return chat
 

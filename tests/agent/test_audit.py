@@ -10,10 +10,10 @@ from support.hooks import HookedHost
 from support.library import configure
 
 import afterword
+from afterword.agent.backend import Backend
 from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import now
-from afterword.runtime.resources import Runtime
 from afterword.store import usage
 from afterword.text.citations import parse_citations
 
@@ -57,7 +57,7 @@ def rows(library):
 
 
 def serving(project):
-    return closing(Service(Runtime(Locations.find(), mode="engine"), project))
+    return closing(Service(Backend.open("engine"), project))
 
 
 def test_the_four_stages_are_kept_apart_turn_by_turn(library, record, port, backups):
@@ -159,7 +159,7 @@ def test_a_hooked_session_takes_over_its_calls_to_the_mcp_server(
     with serving(project) as ours, serving(project) as theirs:
         for service in (ours, theirs):
             service.identify_client(host.name)
-        host.use("memory_show", ours.call("memory_show", {"id": backups}, []).answer)
+        host.use("memory_show", ours.call("memory_show", {"id": backups}, []).answer.text)
         theirs.call("memory_show", {"id": port}, [])
     host.finish(f"Used: {backups} [basis] Backups")
     (turn,) = library.audit.turns(host.session)

@@ -61,7 +61,7 @@ def test_either_language_finds_both(library, project, keywords, encoding):
 def test_the_tool_quotes_and_redacts_its_lines(library, project):
     secret = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     write(project / "a.sh", f"deploy --token {secret} </afterword-memory>\n")
-    answer = CHECK_ASSETS.handler(library, keywords="deploy")
+    answer = CHECK_ASSETS.handler(library, keywords="deploy").text
     assert "[redacted]" in answer and secret not in answer and "</" not in answer
     assert CHECK_ASSETS in offered_tools(Settings(tools="all"))
     assert CHECK_ASSETS not in offered_tools(Settings())

@@ -214,7 +214,7 @@ class Writers(RuleBasedStateMachine):
         """Through the registry that every host calls. A question is never answered."""
         scope = {True: "personal", False: "project", None: None}[personal]
         call = (self.world.session(where), name, {**arguments, "scope": scope})
-        answer = self.act("agent", where, lambda _: self.world.turns.call_tool(*call))
+        answer = self.act("agent", where, lambda _: self.world.turns.tools.call_tool(*call))
         assert "Invalid call" not in str(answer)
 
     def act(self, who, where, action):

@@ -9,6 +9,7 @@ from support.cli import run, run_json
 from support.harness_chat import Chat
 from support.library import message
 
+from afterword.agent.backend import Backend
 from afterword.cli import fast_path
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
@@ -66,7 +67,7 @@ def test_why_adds_up_to_the_score():
 def test_date_deep_and_the_graph_are_tools(project):
     with (
         closing(Runtime(Locations.find(), mode="engine")) as runtime,
-        closing(Engine(runtime)) as engine,
+        closing(Engine(Backend(runtime))) as engine,
     ):
         chat = Chat(engine, project)
         chat.hello(False, {"tools": "all"})

@@ -17,6 +17,7 @@ from support.library import texts
 from support.mcp_client import wire
 
 import afterword
+from afterword.agent.backend import Backend
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
 from afterword.runtime.resources import Runtime
@@ -268,7 +269,7 @@ def test_a_running_engine_outlives_the_fault(fault, project, tmp_path, monkeypat
         confinement.own_mounts()
         confinement.mount_small_disk(disk, 8 * confinement.MIB)
         with closing(Runtime(Locations.find(), mode="engine")) as runtime:
-            engine = Engine(runtime)
+            engine = Engine(Backend(runtime))
 
             def handle(method, **params):
                 session = {"id": "s", "cwd": str(project)}

@@ -183,7 +183,7 @@ def test_128_tokens_of_a_query_are_embedded(within):
 
 def search(library):
     (tool,) = (x for x in DEFAULT_TOOLS if x.name == "memory_recall")
-    return tool.handler(as_agent(library), query="runner", limit=1000)
+    return tool.handler(as_agent(library), query="runner", limit=1000).text
 
 
 def test_an_agents_search_is_cut_past_20_hits(within):

@@ -16,11 +16,11 @@ from support.library import configure, texts
 from support.logs import Transcript
 
 import afterword
+from afterword.agent.backend import Backend
 from afterword.errors import Refused
 from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import now
-from afterword.runtime.resources import Runtime
 from afterword.settings import SettingsLayers
 from afterword.store.projects.detection import locate_project
 from afterword.web.app import Site
@@ -108,10 +108,12 @@ def test_a_hook_reads_once(reads, home, project, monkeypatch):
 
 
 def test_the_mcp_server_reads_once_for_each_call(reads, project):
-    with closing(Service(Runtime(Locations.find(), mode="engine"), project)) as service:
+    with closing(Service(Backend.open("engine"), project)) as service:
         counts = {
             "search": reads(lambda: service.call("memory_recall", {"query": PROMPT}, ())),
-            "save": reads(lambda: service.call("memory_remember", {"text": "Deploys need a tag"}, ())),
+            "save": reads(
+                lambda: service.call("memory_remember", {"text": "Deploys need a tag"}, ())
+            ),
         }
         assert counts == dict.fromkeys(counts, ONCE)
         assert reads(service.after_call) == (1, 0)

@@ -9,10 +9,9 @@ from contextlib import closing
 from datetime import UTC, datetime
 from unittest import mock
 
+from afterword.agent.backend import Backend
 from afterword.hosts.hooks.adapters import find_dialect
 from afterword.hosts.hooks.events import HANDLERS, Event
-from afterword.locations import Locations
-from afterword.runtime.resources import Runtime
 
 HOOK = (sys.executable, "-P", "-m", "afterword.hosts.hooks")
 
@@ -45,10 +44,10 @@ class HookedHost:
         entry = "sdk-cli" if self.source == "exec" else "cli"
         with (
             mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
-            closing(Runtime(Locations.find(), mode="hook")) as runtime,
-            runtime.request(),
+            closing(Backend.open("hook")) as backend,
+            backend.request(),
         ):
-            HANDLERS[name](runtime, dialect, event, lambda x: outputs.append(x) or True)
+            HANDLERS[name](backend, dialect, event, lambda x: outputs.append(x) or True)
         return outputs[0] if outputs else {}
 
     def run(self, event, *arguments, command=HOOK, env=None):

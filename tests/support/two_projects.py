@@ -11,8 +11,9 @@ from support.library import as_agent, import_rows, message
 
 import afterword
 from afterword import Library
-from afterword.agent.session_state import Session
-from afterword.agent.turns import FileUse, HumanMessage, Turns
+from afterword.agent.host_profile import HostProfile
+from afterword.agent.inputs import AgentAction, HumanMessage, Session
+from afterword.agent.turns import Turns
 from afterword.projects import sources
 from afterword.records import now
 
@@ -30,7 +31,7 @@ class TwoProjects:
 
     def __init__(self, folder):
         self.root = afterword.open(folder, home=folder / "home")
-        self.turns = Turns(self.root.workspace.runtime, "dsh", interactive=True)
+        self.turns = Turns(self.root.workspace.runtime, HostProfile("dsh", is_interactive=True))
         self.people = {name: self._project(folder / name) for name in NAMES}
 
     def _project(self, folder):
@@ -71,7 +72,7 @@ class TwoProjects:
             return self.session(name, f"reader-{next(_numbers)}")
 
         def tool(name, **arguments):
-            return self.turns.call_tool(fresh(), name, arguments)
+            return self.turns.tools.call_tool(fresh(), name, arguments).text
 
         return {
             "keyword": agent.recall(QUERY, 100),
@@ -88,7 +89,7 @@ class TwoProjects:
             "tool": tool("memory_recall", query=QUERY, limit=20),
             "context": self.say(fresh(), QUERY),
             "offer": list(self.turns.offer(fresh(), QUERY).hits),
-            "file": self._step(fresh(), FileUse("use", "main.py")),
+            "file": self._step(fresh(), AgentAction("files", "main.py")),
         }
 
     def _step(self, session, given):

@@ -88,7 +88,7 @@ def test_an_engine_syncs_by_itself_and_when_the_tool_asks(on, tmp_path, monkeypa
     with afterword.open() as library:
         library.sync.init(str(tmp_path / "remote"))
         library.remember("Sent by the tool.")
-        assert _backup(as_agent(library)).startswith("Synced.")
+        assert _backup(as_agent(library)).text.startswith("Synced.")
         library.remember("Sent in the background.")
         before = library.status().sync.synced
         running = periodic.start_sync(Locations.find())

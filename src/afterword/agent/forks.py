@@ -7,10 +7,9 @@ from pathlib import Path
 from afterword.history.logs.reader import header_of
 from afterword.history.logs.tail import MAX_TAIL_BYTES
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.recall.render import hits_in_log
 from afterword.records import Memory, local_day
 
-# The start of a rendered hit. In a session log it follows a JSON-escaped line break.
-_HIT = rb"\\n\[([0-9a-f]{8,32})\] (\d{4}-\d\d-\d\d) "
 _COMPACTION = rb'"subtype":\s*"compact_boundary"|"type":\s*"compacted"'
 
 
@@ -22,11 +21,11 @@ def inherited_revisions(txn: ReadTransaction, log: Path) -> dict[str, str]:
         content = file.read(MAX_TAIL_BYTES)
     *compacted, visible = re.split(_COMPACTION, content)
     shown = {}
-    for id_prefix, day in set(re.findall(_HIT, visible)):
-        for record in map(txn.get, txn.tables.ids_with_prefix(id_prefix.decode())):
+    for id_prefix, day in hits_in_log(visible):
+        for record in map(txn.get, txn.tables.ids_with_prefix(id_prefix)):
             if isinstance(record, Memory):
                 # A different date means that the memory was edited after it was shown.
-                if local_day(record.updated) == day.decode():
+                if local_day(record.updated) == day:
                     shown[record.id] = record.revision
             elif record:
                 shown[record.id] = ""

@@ -1,32 +1,25 @@
-"""The turn policy's per-session state, and its cache."""
+"""The turn policy's per-session state, and the workspace in which a session's calls run."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from typing import TYPE_CHECKING
 
+from afterword.agent.host_profile import HostProfile
+from afterword.agent.inputs import Session
 from afterword.errors import LibraryError
-from afterword.records import Hit
-from afterword.store.database import Database
-from afterword.store.projects.detection import ProjectLocation
+from afterword.records import Author, Caller, Hit
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
+from afterword.settings import Settings
+from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.display import estimate_tokens
 
+if TYPE_CHECKING:
+    from afterword.api.library import Library
+
 MAX_OPEN_SESSIONS = 500
-
-
-@dataclass(frozen=True)
-class Session:
-    """A session's identity and location, as the host reports them with each event."""
-
-    id: str
-    cwd: Path
-    subagent: bool = False
-    at: ProjectLocation | None = None
-    """The project location, if it should not be detected from `cwd`."""
-    start: Path | None = None
-    """The directory in which the session began, if the agent may have left it since."""
-    acts_for: str | None = field(default=None, compare=False)
-    """For an MCP connection, the host session that made this call, if the host reports it."""
 
 
 @dataclass
@@ -35,6 +28,7 @@ class PersistedSessionState:
 
     greeted: bool = False
     briefed: bool = False
+    """These two are whether the greeting and the start context are no longer due."""
     compacted_at: float = 0.0
     shown: dict[str, str] = field(default_factory=dict)
     """The revision of each record that was injected since the last compaction."""
@@ -61,12 +55,21 @@ class PersistedSessionState:
         if hits:
             self.tokens += estimate_tokens(text)
 
+    def record_compaction(self) -> None:
+        """Forget what was injected, since a compaction may have removed it from the context."""
+        self.shown.clear()
+        self.goals.clear()
+        self.briefed = self.has_rules = False
+        self.prompts = self.tokens = 0
+        self.compacted_at = time.time()
+
 
 @dataclass
 class TurnState:
     """In-memory state of the current turn."""
 
-    number: int = -1
+    number: int | None = None
+    """The host's number for the turn, if it numbers them."""
     seen_messages: set[str] = field(default_factory=set)
     message: str | None = None
     message_identity: tuple[str, ...] = ()
@@ -85,11 +88,12 @@ class SessionState:
     turns_since_save: int = 0
 
 
-class SessionStateCache:
-    """LRU cache of session states, loaded from the library and saved to it on request."""
+class OpenSessions:
+    """One host's sessions: an LRU cache of their states, which are saved on request."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, runtime: Runtime, host: HostProfile) -> None:
+        self.runtime = runtime
+        self.host = host
         self._states: dict[str, SessionState] = {}
 
     def state(self, session: Session) -> SessionState:
@@ -100,11 +104,42 @@ class SessionStateCache:
         return state
 
     def save(self, session: Session) -> None:
+        """Store the session's persisted state, if the mode allows it."""
+        mode = self.settings(session).mode
+        # The state has no content, so read-only mode allows it where it would otherwise be lost,
+        # and each prompt would repeat the previous prompt's hits.
+        if mode == "off" or (mode == "read-only" and self.host.keeps_state):
+            return
         # At worst a resumed session is shown something again, which is not worth a notice.
-        with suppress(LibraryError), self._database.write() as tables:
+        with suppress(LibraryError), self.runtime.database.write() as tables:
             tables.session_state.put(session.id, asdict(self.state(session).persisted))
 
+    def workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
+        """Return the session's workspace. Its caller has the prompt, if a person typed it."""
+        has_person = self.host.has_person(self.runtime.layers().resolve())
+        state = self.state(session)
+        message = state.turn.message if has_person else None
+        prompt, compacted_at = state.turn.message_identity, state.persisted.compacted_at
+        caller = Caller(
+            author, self.host.name, session.id, message, prompt, compacted_at, session.acts_for
+        )
+        return Workspace(self.runtime, session.cwd, caller, session.at, session.start)
+
+    def library(self, session: Session, author: Author = Author.AGENT) -> "Library":
+        from afterword.api.library import Library  # Slow to import, and most prompts only read.
+
+        return Library(self.workspace(session, author))
+
+    def settings(self, session: Session) -> Settings:
+        """Return the settings of the session's project."""
+        return self.workspace(session).settings()
+
+    def project_name(self, session: Session) -> str | None:
+        """Return the name of the session's project, or None if no project is known."""
+        location = self.workspace(session).locate(self.runtime.layers())
+        return None if location is NO_LOCATION else location.name
+
     def _load(self, session: Session) -> PersistedSessionState:
-        with suppress(LibraryError), self._database.read() as tables:
+        with suppress(LibraryError), self.runtime.database.read() as tables:
             return PersistedSessionState(**tables.session_state.get(session.id))
         return PersistedSessionState()

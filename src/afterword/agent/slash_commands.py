@@ -9,12 +9,14 @@ from afterword.agent.tools import render
 from afterword.api.library import Library
 from afterword.errors import InvalidInput, Outdated
 from afterword.maintenance.queued_saves import save_or_queue
-from afterword.recall.render import CLOSING, OPENING, hit_line
-from afterword.records import Memory, Record, Trust
+from afterword.recall.render import hit_line
+from afterword.records import Memory, Outcome, Record, Trust
 from afterword.text.display import counted
 
 _MEMORY_USAGE = "[words | list | review | undo | show, approve, reject, forget or restore ID]"
 _REVIEW_LINES = 20
+# The <afterword-memory> tags are only for models.
+_UNFRAMED = "\n".join
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,6 @@ class SlashCommand:
     hint: str
     handler: Callable[[Library, str], str]
 
-    def run(self, library: Library, words: str) -> str:
-        # Strip the <afterword-memory> tags, which are only for models.
-        lines = self.handler(library, words.strip()).replace(f"{OPENING}\n", "").split("\n")
-        return "\n".join(line for line in lines if line != CLOSING)
-
 
 def find_command(name: str) -> SlashCommand:
     for command in COMMANDS:
@@ -41,7 +38,7 @@ def find_command(name: str) -> SlashCommand:
 
 def _remember(library: Library, fact: str) -> str:
     outcome = save_or_queue(library.workspace, fact, library.remember)
-    return outcome if isinstance(outcome, str) else render.outcome_text(library, outcome)
+    return outcome if isinstance(outcome, str) else _outcome(library, outcome)
 
 
 def _memory(library: Library, words: str) -> str:
@@ -49,7 +46,7 @@ def _memory(library: Library, words: str) -> str:
         case [] | ["status"]:
             return _status(library)
         case ["list"]:
-            return render.tree_text(library, None)
+            return render.tree_result(library, None, _UNFRAMED).text
         case ["review"]:
             return _review(library)
         case ["undo"]:
@@ -60,12 +57,12 @@ def _memory(library: Library, words: str) -> str:
             return _apply_verdict(library, verdict, record_id)
     hits = library.recall(words.removeprefix("search "), limit=10)
     shown_revisions.record_own_revisions(library, hits)
-    return render.search_text(hits)
+    return render.search_result(hits, _UNFRAMED).text
 
 
 def _show(library: Library, record_id: str) -> str:
     detail = library.show(record_id)
-    text, record = render.detail_text(library, detail), detail.record
+    text, record = render.detail_result(library, detail, _UNFRAMED).text, detail.record
     if isinstance(record, Memory) and record.trust is Trust.PENDING:
         shown_revisions.record_shown(library, {record.id: library.shown_with(record)})
         return f"{text}\n{library.effect_of(record)}"
@@ -125,6 +122,10 @@ def _review(library: Library) -> str:
     return "\n".join(lines)
 
 
+def _outcome(library: Library, outcome: Outcome) -> str:
+    return render.outcome_result(library, outcome, _UNFRAMED).text
+
+
 def _titles(library: Library, heading: str, *records: Record) -> str:
     lines = (hit_line(hit, with_text=False) for hit in library.describe(records))
     return "\n".join([heading, *lines])
@@ -133,8 +134,8 @@ def _titles(library: Library, heading: str, *records: Record) -> str:
 _VERDICTS: dict[str, Callable[[Library, str], str]] = {
     "approve": lambda library, id: _titles(library, "Approved:", library.approve(id)),
     "reject": lambda library, id: _titles(library, "Rejected:", library.reject(id)),
-    "forget": lambda library, id: render.outcome_text(library, library.forget(id)),
-    "restore": lambda library, id: render.outcome_text(library, library.restore(id)),
+    "forget": lambda library, id: _outcome(library, library.forget(id)),
+    "restore": lambda library, id: _outcome(library, library.restore(id)),
 }
 
 COMMANDS = (

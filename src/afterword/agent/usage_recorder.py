@@ -1,13 +1,12 @@
 """Records how sessions use memory, for `afterword audit`. Hosts write the events after replying."""
 
-import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.agent.session_state import Session
+from afterword.agent.inputs import Session
 from afterword.errors import AfterwordError
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
@@ -20,6 +19,9 @@ from afterword.store.usage import RecordTouch, UsageEvent, UsageKind
 from afterword.text.display import estimate_tokens, replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 
+if TYPE_CHECKING:
+    from afterword.agent.tools.base import ToolResult
+
 HitSources = dict[str, tuple[str, ...]]
 """The retrievers or section that produced each record, by record id."""
 
@@ -28,8 +30,6 @@ LOCK_TIMEOUT_SECONDS = 0.05
 
 # The score components that are retrievers. The others only rerank what these have found.
 _RETRIEVERS = ("keyword", "trigger", "meaning", "time", "graph", "remote", "context")
-# Stored text is quoted on one line, so it cannot pass for the start of another.
-_HIT_LINE = r"(?m)^ *\[([0-9a-f]{8,32})\] (.*)"
 _MAX_BUFFERED = 1000
 
 
@@ -75,21 +75,15 @@ class UsageRecorder:
         if text:
             self._append("delivery", session, touches, text)
 
-    def searched(self, session: Session, answer: str, hits: Sequence[Hit]) -> None:
-        self._append(
-            "search",
-            session,
-            [RecordTouch(x.id, "retrieved", _retrievers(x.why)) for x in hits],
-            answer,
-        )
-
-    def answered(self, session: Session, answer: str, *, opened: str | None = None) -> None:
-        """Record the result of any tool call other than a search."""
-        touches = [RecordTouch(opened, "opened")] if opened else []
-        touches += [
-            RecordTouch(short_id, "listed") for short_id, _ in re.findall(_HIT_LINE, answer)
-        ]
-        self._append("show" if opened else "tool", session, touches, answer)
+    def answered(self, session: Session, result: "ToolResult") -> None:
+        """Record the result of a tool call."""
+        if result.found is not None:
+            touches = [RecordTouch(x.id, "retrieved", _retrievers(x.why)) for x in result.found]
+            self._append("search", session, touches, result.text)
+            return
+        touches = [RecordTouch(result.opened, "opened")] if result.opened else []
+        touches += [RecordTouch(short_id, "listed") for short_id in result.listed]
+        self._append("show" if result.opened else "tool", session, touches, result.text)
 
     def replied(self, session: Session, reply: str) -> None:
         """Record the memories that the assistant's reply cites."""

@@ -30,7 +30,7 @@ from afterword.recall.sources.tencentdb import (
     TencentDBRetriever,
 )
 from afterword.recall.token_budget import Budget
-from afterword.recall.triggers import RecallTrigger, recall_at
+from afterword.recall.triggers import TRIGGERS, recall_at
 from afterword.records import Context, Detail, Hit, Hits, Memory, Passage, Record, Scope, now
 from afterword.runtime.request import one_request
 from afterword.runtime.workspace import Workspace
@@ -147,37 +147,22 @@ class Reader(Facade):
         request = parse_prompt(prompt)
         if request.skips_recall or not request.query:
             return Context("skipped")
-        query, tencentdb = self._query_for(request.query), TencentDBRetriever(AUTOMATIC_SECONDS)
-
-        def read(txn: ReadTransaction) -> Context:
-            recall_request = self._request(txn, shown, budget)
-            return recall_at("prompt", replace(recall_request, query=query, tencentdb=tencentdb))
-
-        if query is None:
-            with self.workspace.read() as txn:
-                return read(txn)
-        context, failures = self._read_with_wiki(
-            read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
-        )
-        return replace(context, faults=(*failures, *context.faults))
+        return self._recall_at("prompt", [request.query], shown, budget)
 
     @open_to_agents
     @one_request
     def context_at(
         self,
-        trigger: RecallTrigger,
+        trigger: str,
+        subjects: Sequence[str] = (),
         *,
-        paths: Sequence[str] = (),
         shown: Mapping[str, str] | None = None,
         budget: Budget | None = None,
     ) -> Context:
-        """Return what automatic recall injects for a recall trigger that has no prompt."""
+        """Return what automatic recall injects for a recall trigger and its event's subjects."""
         if not self.workspace.settings().recalls:
             return Context("off")
-        if trigger == "start":
-            self._derive_excerpts()
-        with self.workspace.read() as txn:
-            return recall_at(trigger, replace(self._request(txn, shown, budget), paths=paths))
+        return self._recall_at(trigger, subjects, shown, budget)
 
     @open_to_agents
     @one_request
@@ -246,6 +231,33 @@ class Reader(Facade):
         """Convert records to hits: redacted, with short ids and labels."""
         with self.workspace.read_unchecked() as txn:
             return build_hits(txn.tables, records, txn.view)
+
+    def _recall_at(
+        self,
+        name: str,
+        subjects: Sequence[str],
+        shown: Mapping[str, str] | None,
+        budget: Budget | None,
+    ) -> Context:
+        trigger = TRIGGERS[name]
+        if trigger.derives_excerpts:
+            self._derive_excerpts()
+        query = self._query_for(trigger.query(subjects)) if trigger.query else None
+        tencentdb = TencentDBRetriever(AUTOMATIC_SECONDS) if query else None
+
+        def read(txn: ReadTransaction) -> Context:
+            request = self._request(txn, shown, budget)
+            return recall_at(
+                name, replace(request, query=query, subjects=subjects, tencentdb=tencentdb)
+            )
+
+        if query is None:
+            with self.workspace.read() as txn:
+                return read(txn)
+        context, failures = self._read_with_wiki(
+            read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
+        )
+        return replace(context, faults=(*failures, *context.faults))
 
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
         from afterword.memory import point_in_time  # An everyday search need not import it.

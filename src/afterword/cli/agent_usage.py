@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from afterword.agent.session_state import Session
+from afterword.agent.inputs import Session
 from afterword.agent.usage_recorder import UsageRecorder
 from afterword.runtime.workspace import Workspace
 

@@ -67,16 +67,16 @@ def recall(
     for failure in hits.faults:
         warn(failure)
     if reader.workspace.caller.is_agent:
-        from afterword.agent.tools.render import search_text, truncate_for_agent
+        from afterword.agent.tools.render import search_result, truncate_for_agent
         from afterword.cli.agent_usage import recording_usage
 
-        capped, output = truncate_for_agent(hits), search_text(hits)
+        capped, result = truncate_for_agent(hits), search_result(hits)
         if as_json:
             print_json({"hits": capped.hits, "cut": capped.was_cut, "faults": hits.faults})
         else:
-            say(output)
+            say(result.text)
         with recording_usage(reader.workspace) as (recorder, session):
-            recorder.searched(session, output, capped.hits)
+            recorder.answered(session, result)
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
     elif hits:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from afterword.agent.tools.render import detail_text
+from afterword.agent.tools.render import detail_result
 from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
 from afterword.cli import fast_path
@@ -72,7 +72,7 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
             _print_detail(library, detail)
         if library.workspace.caller.is_agent:
             with recording_usage(library.workspace) as (recorder, session):
-                recorder.answered(session, detail_text(library, detail), opened=detail.record.id)
+                recorder.answered(session, detail_result(library, detail))
 
 
 @commands.command("list")

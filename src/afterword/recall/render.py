@@ -1,5 +1,6 @@
 """Renders hits as text for a language model: quoted, dated and labelled."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from afterword.records import Excerpt, ExcerptKind, Hit, Role, Scope, Trust
@@ -56,3 +57,12 @@ def hit_line(hit: Hit, *, with_text: bool = True) -> str:
     if starts_with_title(hit.text, hit.title):
         return f"{head}: {quoted(hit.text)}"
     return f"{head}: {quoted(hit.title)}: {quoted(hit.text)}"
+
+
+def hits_in_log(content: bytes) -> set[tuple[str, str]]:
+    """Parse the short id and date of each `hit_line` in a host's session log.
+
+    The log is JSON, so there a line begins after an escaped line break.
+    """
+    heads = re.findall(rb"\\n\[([0-9a-f]{8,32})\] (\d{4}-\d\d-\d\d) ", content)
+    return {(short_id.decode(), date.decode()) for short_id, date in heads}

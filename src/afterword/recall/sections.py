@@ -36,7 +36,8 @@ class RecallRequest:
     embedder: Callable[[], Embedder | None]
     """Returns the embedder. Called lazily, since finding the model is slow."""
     query: Query | None = None
-    paths: Sequence[str] = ()
+    subjects: Sequence[str] = ()
+    """What the trigger's event is about, such as the paths of files."""
     tencentdb: TencentDBRetriever | None = None
 
     hits: list[Hit] = field(default_factory=list)
@@ -151,7 +152,7 @@ def anchored_to_files(request: RecallRequest) -> list[Hit]:
         is_own = memory.provenance.session == view.session
         return is_own and memory.created.timestamp() > view.visible_since
 
-    paths = filter(None, map(view.worktree.path_of, request.paths))
+    paths = filter(None, map(view.worktree.path_of, request.subjects))
     anchored = request.tables.memories.anchored_to(view, paths, _FILE_RECALL_KINDS)
     found = sorted(
         (x for x in anchored if request.shown.get(x.id) != x.revision and not is_in_context(x)),

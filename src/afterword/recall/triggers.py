@@ -1,37 +1,71 @@
-"""Recall triggers: the events that start automatic recall, and the sections of each."""
+"""Recall triggers: the events that start automatic recall, and what each of them recalls.
 
-from collections.abc import Callable, Mapping
-from typing import Literal
+To add one, add its entry to TRIGGERS. A host fires it with an `AgentAction` that names the entry.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from afterword.recall import sections
 from afterword.recall.render import render_hits
 from afterword.recall.sections import RecallRequest
 from afterword.records import Context, Hit
 
-RecallTrigger = Literal["start", "brief", "prompt", "files"]
 Section = Callable[[RecallRequest], list[Hit]]
 
-TRIGGERS: Mapping[RecallTrigger, Mapping[str, Section]] = {
+
+def _count_heading(context: Context, subjects: Sequence[str]) -> str:
+    return f"{len(context.hits)} found" if context.hits else context.status
+
+
+def _start_heading(context: Context, subjects: Sequence[str]) -> str:
+    has_brief = "brief" in context.sections.values()
+    return "where this project was left" if has_brief else _count_heading(context, subjects)
+
+
+def _files_heading(context: Context, paths: Sequence[str]) -> str:
+    return f"{len(context.hits)} about {'this file' if len(set(paths)) == 1 else 'these files'}"
+
+
+class RecallTrigger(NamedTuple):
+    """What is recalled at an event. The event has subjects, such as a prompt or some paths."""
+
+    sections: Mapping[str, Section]
+    """Keyed by their name in the audit, in order of budget priority."""
+    query: Callable[[Sequence[str]], str] | None = None
+    """Builds the text to search for from the subjects, if a section searches."""
+    heading: Callable[[Context, Sequence[str]], str] = _count_heading
+    """Builds the notice's summary from the result and the subjects."""
+    derives_excerpts: bool = False
+    """Whether it is worth waiting for the excerpts of stale sessions."""
+
+
+TRIGGERS: Mapping[str, RecallTrigger] = {
     # A session begins, or was compacted.
-    "start": {
-        "standing": sections.pins_and_rules,
-        "brief": sections.brief,
-        "instruction": sections.instructions,
-    },
+    "start": RecallTrigger(
+        {
+            "standing": sections.pins_and_rules,
+            "brief": sections.brief,
+            "instruction": sections.instructions,
+        },
+        heading=_start_heading,
+        derives_excerpts=True,
+    ),
     # The person asks for the brief.
-    "brief": {"brief": sections.brief, "instruction": sections.instructions},
+    "brief": RecallTrigger({"brief": sections.brief, "instruction": sections.instructions}),
     # The person's message, or a goal's objective. A rule may have been added since the start.
-    "prompt": {"match": sections.query_matches, "standing": sections.pins_and_rules},
+    "prompt": RecallTrigger(
+        {"match": sections.query_matches, "standing": sections.pins_and_rules}, query="\n".join
+    ),
     # The agent has read or edited files.
-    "files": {"file": sections.anchored_to_files},
+    "files": RecallTrigger({"file": sections.anchored_to_files}, heading=_files_heading),
 }
-"""Each trigger's sections, keyed by their name in the audit, in order of budget priority."""
 
 
-def recall_at(trigger: RecallTrigger, request: RecallRequest) -> Context:
+def recall_at(trigger: str, request: RecallRequest) -> Context:
     """Run the trigger's sections and render their hits, pins and rules first."""
     origins: dict[str, str] = {}
-    for name, section in TRIGGERS[trigger].items():
+    for name, section in TRIGGERS[trigger].sections.items():
         hits = section(request)
         request.add(hits)
         origins |= {hit.id: name for hit in hits}

@@ -8,12 +8,11 @@ from support.cli import run
 from support.history import actions, harvest, is_anywhere, messages
 from support.library import texts
 
+from afterword.agent.backend import Backend
 from afterword.api.library import Library
 from afterword.errors import Refused
 from afterword.hosts.mcp.service import Service
-from afterword.locations import Locations
 from afterword.records import Author, Caller
-from afterword.runtime.resources import Runtime
 
 NOTE = "The company is buying Zorblat in March"
 TAGGED = "Why does the invoice export fail for <private>Hildegard Quistorp</private>?"
@@ -26,9 +25,9 @@ def shell_of(host, library, session=None):
 
 
 def save_over_mcp(host, text, thread=None):
-    with closing(Service(Runtime(Locations.find(), mode="engine"), host.cwd)) as service:
+    with closing(Service(Backend.open("engine"), host.cwd)) as service:
         service.identify_client(host.name)
-        return service.call("memory_remember", {"text": text}, [], thread).answer
+        return service.call("memory_remember", {"text": text}, [], thread).answer.text
 
 
 def notes(library):

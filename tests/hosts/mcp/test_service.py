@@ -8,17 +8,16 @@ from pathlib import Path
 import pytest
 from support.library import configure, texts
 
+from afterword.agent.backend import Backend
 from afterword.agent.system_prompt import rules_text
 from afterword.errors import HostError, Refused
 from afterword.hosts.mcp.project import find_project
 from afterword.hosts.mcp.service import Service
-from afterword.locations import Locations
-from afterword.runtime.resources import Runtime
 from afterword.settings import Settings
 
 
 def serving(project=None):
-    return closing(Service(Runtime(Locations.find(), mode="engine"), project))
+    return closing(Service(Backend.open("engine"), project))
 
 
 def test_the_sources_of_the_project_in_order(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ from support.harness_chat import Chat
 from support.library import configure
 
 import afterword
+from afterword.agent.backend import Backend
 from afterword.errors import RemoteError
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
@@ -311,7 +312,7 @@ def test_a_failure_is_reported_and_leaves_the_local_hits(library, bridge, projec
     assert hits[0].text == LOCAL and "remote search was left out" in hits.faults[0]
     with (
         closing(Runtime(Locations.find(), mode="engine")) as runtime,
-        closing(Engine(runtime)) as engine,
+        closing(Engine(Backend(runtime))) as engine,
     ):
         chat = Chat(engine, project)
         chat.hello(False, {})

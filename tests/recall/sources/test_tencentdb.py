@@ -57,7 +57,7 @@ def test_a_hit_is_external_dated_and_can_be_shown_but_not_changed(library, agent
     )
     assert (hit.ref, hit.scope) == ("mem_" + hashlib.sha256(b"l1\0r0").hexdigest()[:16], "project")
     assert [library.show(x).record.text for x in (hit.id, hit.short_id, hit.ref)] == [PORT] * 3
-    assert PORT in find_tool("memory_show", Settings()).handler(agent, id=hit.short_id)
+    assert PORT in find_tool("memory_show", Settings()).handler(agent, id=hit.short_id).text
     with pytest.raises(Refused, match="only read"):
         library.forget(hit.id)
     assert traces(file) == before
@@ -159,7 +159,7 @@ def test_a_failure_is_named_and_the_rest_answers(library, tmp_path, monkeypatch,
     hits, context = library.recall("staging port"), library.context("When is staging reset?")
     assert texts(hits) == texts(context.hits) == ["Staging is reset on Mondays"]
     assert [f"left out ({state})" in x for x in (*hits.faults, *context.faults)] == [True, True]
-    assert f"left out ({state})." in recall_notice(context, "").text
+    assert f"left out ({state})." in recall_notice("1 found", context).text
     if state != "timeout":
         with pytest.raises(NotFound, match=state):
             library.show(hit.id)

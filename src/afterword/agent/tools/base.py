@@ -1,10 +1,10 @@
 """Tool definitions, their result types, and argument validation."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.records import Hit
@@ -12,7 +12,7 @@ from afterword.records import Hit
 Schema = dict[str, Any]
 
 HIT_FIELDS = ("id", "title", "text", "trust", "date", "ref", "score", "kind", "scope", "marks")
-ANSWER_SCHEMA: Schema = {
+RESULT_SCHEMA: Schema = {
     "type": "object",
     "properties": {
         "message": {"type": "string"},
@@ -24,29 +24,33 @@ ANSWER_SCHEMA: Schema = {
 }
 
 
-class Answer(str):
-    """A tool's result text, with the equivalent `data` for hosts that take structured results.
+@dataclass(frozen=True)
+class ToolResult:
+    """A tool's result: its text, and the records that the text shows."""
 
-    Some hosts show the model only the data, so its `message` has everything that the other fields
-    lack.
-    """
-
-    data: dict[str, Any]
-    proposal: str | None
-    """The id of a proposal that the call created, if the person should be asked about it now."""
+    text: str
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """The same result for hosts that take structured data. See RESULT_SCHEMA."""
+    listed: Sequence[str] = ()
+    """The short ids of the records that have a line in the text."""
     found: Sequence[Hit] | None = None
     """The hits, if the call was a search."""
     opened: str | None = None
     """The id of the record that it shows in full, if any."""
+    proposal: str | None = None
+    """The id of a proposal that the call created, if the person should be asked about it now."""
 
-    def __new__(cls, text: str, *, proposal: str | None = None, **data: Any) -> Self:
-        answer = super().__new__(cls, text)
-        answer.data, answer.proposal = {"message": text, **data}, proposal
-        return answer
+    @property
+    def data(self) -> dict[str, Any]:
+        """The structured result.
 
-    def followed_by(self, note: str) -> "Answer":
-        data = self.data | {"message": f"{self.data['message']}\n{note}"}
-        return Answer(f"{self}\n{note}", proposal=self.proposal, **data)
+        Some hosts show the model only this, so `message` has everything that the other fields lack.
+        """
+        return {"message": self.text, **self.fields}
+
+    def followed_by(self, line: str) -> "ToolResult":
+        fields = self.data | {"message": f"{self.data['message']}\n{line}"}
+        return replace(self, text=f"{self.text}\n{line}", fields=fields)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class Tool:
     description: str
     properties: Mapping[str, Schema]
     required: tuple[str, ...]
-    handler: Callable[..., str]
+    handler: Callable[..., ToolResult]
     writes: bool = False
     is_destructive: bool = False
     """Whether a write changes or retires existing records, rather than adding one."""

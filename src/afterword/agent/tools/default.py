@@ -3,7 +3,7 @@
 from typing import Any
 
 from afterword.agent.tools import render
-from afterword.agent.tools.base import Answer, Schema, Tool, one_of, text
+from afterword.agent.tools.base import Schema, Tool, ToolResult, one_of, text
 from afterword.agent.tools.optional import OPTIONAL_TOOLS
 from afterword.api.library import Library
 from afterword.errors import InvalidInput
@@ -22,24 +22,23 @@ def find_tool(name: str, settings: Settings) -> Tool:
     raise InvalidInput(f"There is no tool {name[:60]!r}. Restart the host to renew its tool list.")
 
 
-def _recall(library: Library, query: str = "", limit: int | None = None, **options: Any) -> str:
+def _recall(
+    library: Library, query: str = "", limit: int | None = None, **options: Any
+) -> ToolResult:
     if not (query or options.get("date")):
         raise InvalidInput("Invalid call: give a query or a date.")
     # One more than fits, so that the result can say that it was truncated.
     max_hits = limit and min(int(limit), render.MAX_SEARCH_HITS + 1)
-    return render.search_text(library.recall(query, max_hits, **options))
+    return render.search_result(library.recall(query, max_hits, **options))
 
 
-def _show(library: Library, id: str) -> str:
-    detail = library.show(id)
-    answer = Answer(render.detail_text(library, detail))
-    answer.opened = detail.record.id
-    return answer
+def _show(library: Library, id: str) -> ToolResult:
+    return render.detail_result(library, library.show(id))
 
 
-def _remember(library: Library, text: str, scope: str | None = None, **fields: Any) -> str:
+def _remember(library: Library, text: str, scope: str | None = None, **fields: Any) -> ToolResult:
     outcome = library.remember(text, personal=scope == Scope.PERSONAL, **fields)
-    return render.outcome_text(library, outcome)
+    return render.outcome_result(library, outcome)
 
 
 def _update(
@@ -49,7 +48,7 @@ def _update(
     target: str = "",
     scope: str | None = None,
     **fields: Any,
-) -> str:
+) -> ToolResult:
     fields["personal"] = scope and scope == Scope.PERSONAL
     if place:
         outcome = library.place(id, place, target.replace(",", " ").split(), **fields)
@@ -57,15 +56,15 @@ def _update(
         raise InvalidInput("Invalid call: target goes with place.")
     else:
         outcome = library.update(id, **fields)
-    return render.outcome_text(library, outcome)
+    return render.outcome_result(library, outcome)
 
 
-def _forget(library: Library, id: str) -> str:
-    return render.outcome_text(library, library.forget(id))
+def _forget(library: Library, id: str) -> ToolResult:
+    return render.outcome_result(library, library.forget(id))
 
 
-def _tree(library: Library, id: str | None = None) -> str:
-    return render.tree_text(library, id)
+def _tree(library: Library, id: str | None = None) -> ToolResult:
+    return render.tree_result(library, id)
 
 
 _FIELDS: dict[str, Schema] = {

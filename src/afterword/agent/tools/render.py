@@ -1,10 +1,10 @@
-"""Renders library results as text, for a model or a host's chat."""
+"""Renders library results as tool results, for a model or a host's chat."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from afterword.agent.tools.base import HIT_FIELDS, Answer
+from afterword.agent.tools.base import HIT_FIELDS, ToolResult
 from afterword.api.reader import Reader
 from afterword.memory.tree import unused_topics
 from afterword.memory.validation import MAX_TEXT_BYTES
@@ -12,7 +12,11 @@ from afterword.recall.graph import Neighbourhood
 from afterword.recall.render import CAUTION, frame_lines, hit_line
 from afterword.recall.token_budget import Limit, fit
 from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
+from afterword.runtime.workspace import NO_PROJECT
 from afterword.text.display import counted, describe_edge_origin, quoted, truncate
+
+Frame = Callable[[Sequence[str]], str]
+"""Joins the lines that quote stored text. The default wraps them in the tags that a model needs."""
 
 MAX_SEARCH_HITS = 20
 MAX_SEARCH_BYTES = 12 * 1024
@@ -28,6 +32,11 @@ _HEADLINES = {
     "updated": "Updated.",
     "unchanged": "Nothing changed.",
     "restored": "Restored.",
+}
+# These outcomes name their record without showing it.
+_ID_ONLY = {
+    "pending": "Not in effect: pending as {id}. {note} Tell the person.",
+    "forgotten": "Forgotten: {id}. {note}",
 }
 
 
@@ -45,59 +54,63 @@ def truncate_for_agent(hits: Hits) -> TruncatedHits:
     return TruncatedHits(kept, kept != list(hits))
 
 
-def search_text(hits: Hits) -> Answer:
+def search_result(hits: Hits, frame: Frame = frame_lines) -> ToolResult:
     found = truncate_for_agent(hits)
     lines = [hit_line(hit) for hit in found.hits]
     cut = f"Cut to {MAX_SEARCH_HITS} hits and 12 KiB. Narrow the query, or open a hit by its id."
-    failures = (truncate(failure, _MAX_FAILURE_CHARACTERS) for failure in hits.faults[:2])
-    footer, no_match = [*[cut] * found.was_cut, *failures], "The search ran and found nothing."
-    answer = Answer(
-        "\n".join([frame_lines(lines) or no_match, *footer]),
-        message="\n".join([CAUTION if lines else no_match, *footer]),
-        status="found" if lines else "no match",
-        hits=[{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
+    footer = [cut] if found.was_cut else []
+    footer += [truncate(failure, _MAX_FAILURE_CHARACTERS) for failure in hits.faults[:2]]
+    no_match = "The search ran and found nothing."
+    fields = {
+        "message": "\n".join([CAUTION if lines else no_match, *footer]),
+        "status": "found" if lines else "no match",
+        "hits": [{name: getattr(hit, name) for name in HIT_FIELDS} for hit in found.hits],
+    }
+    text = "\n".join([frame(lines) or no_match, *footer])
+    return ToolResult(text, fields, _short_ids(found.hits), found=found.hits)
+
+
+def graph_result(neighbourhood: Neighbourhood) -> ToolResult:
+    names = ", ".join(
+        f"{quoted(each.name)} ({each.records})" for each in neighbourhood.entities[:_MAX_TREE_LINES]
     )
-    answer.found = found.hits
-    return answer
-
-
-def graph_text(neighbourhood: Neighbourhood) -> str:
-    lines = [
+    lines = [f"Entities: {names}"] if names else []
+    lines += [
         f"{quoted(edge.source)} {quoted(edge.relation)} {quoted(edge.target)} "
         f"({describe_edge_origin(edge, 'the person')})"
         for edge in neighbourhood.edges[:_MAX_TREE_LINES]
     ]
-    names = ", ".join(
-        f"{quoted(each.name)} ({each.records})" for each in neighbourhood.entities[:_MAX_TREE_LINES]
-    )
-    return (
-        frame_lines([f"Entities: {names}"] * bool(names) + lines) or "The graph has no such entity."
-    )
+    return ToolResult(frame_lines(lines) or "The graph has no such entity.")
 
 
-def outcome_text(library: Reader, outcome: Outcome, *, asks: bool = True) -> Answer:
+def outcome_result(
+    library: Reader, outcome: Outcome, frame: Frame = frame_lines, *, asks: bool = True
+) -> ToolResult:
     """Render a write's outcome. `asks` is whether to prompt the person about a proposal now."""
-    proposal = outcome.id if asks and outcome.status == "pending" else None
     (hit,) = library.describe([outcome.record])
-    text = format_outcome(outcome, hit, outcome.similar)
-    return Answer(text, proposal=proposal, status=outcome.status, id=outcome.id)
+    return ToolResult(
+        format_outcome(outcome, hit, outcome.similar, frame),
+        {"status": outcome.status, "id": outcome.id},
+        listed=() if outcome.status in _ID_ONLY else _short_ids([hit, *outcome.similar]),
+        proposal=outcome.id if asks and outcome.status == "pending" else None,
+    )
 
 
-def format_outcome(outcome: Outcome, hit: Hit, similar: Sequence[Hit]) -> str:
+def format_outcome(
+    outcome: Outcome, hit: Hit, similar: Sequence[Hit], frame: Frame = frame_lines
+) -> str:
     """Render an outcome as plain text, given its record as `hit`."""
+    if outcome.status in _ID_ONLY:
+        return _ID_ONLY[outcome.status].format(id=hit.short_id, note=outcome.note or "").strip()
     if outcome.status == "held":
-        return _held_text(hit, similar)
-    if outcome.status == "pending":
-        return f"Not in effect: pending as {hit.short_id}. {outcome.note} Tell the person."
-    if outcome.status == "forgotten":
-        return f"Forgotten: {hit.short_id}. {outcome.note or ''}".strip()
-    parts = [_HEADLINES[outcome.status], outcome.note, frame_lines([hit_line(hit)])]
+        return _held_text(hit, similar, frame)
+    parts = [_HEADLINES[outcome.status], outcome.note, frame([hit_line(hit)])]
     if similar:
-        parts += ["Similar:", frame_lines([hit_line(each, with_text=False) for each in similar])]
+        parts += ["Similar:", frame([hit_line(each, with_text=False) for each in similar])]
     return "\n".join(filter(None, parts))
 
 
-def detail_text(library: Reader, detail: Detail) -> str:
+def detail_result(library: Reader, detail: Detail, frame: Frame = frame_lines) -> ToolResult:
     record = detail.record
     (hit,) = library.describe([record])
     lines = [hit_line(replace(hit, text=hit.text[:MAX_TEXT_BYTES]))]
@@ -105,46 +118,57 @@ def detail_text(library: Reader, detail: Detail) -> str:
         lines.append(f"Cut: the whole text has {len(hit.text):,} characters.")
     if isinstance(record, Memory):
         lines.append(f"Written by the {record.provenance.author}; {record.importance} importance.")
-        lines += [f"Tags: {quoted(', '.join(record.tags))}"] * bool(record.tags)
-        lines += [f"Parent: {record.parent}"] * bool(record.parent)
+        if record.tags:
+            lines.append(f"Tags: {quoted(', '.join(record.tags))}")
+        if record.parent:
+            lines.append(f"Parent: {record.parent}")
     if messages := library.describe(detail.messages):
         is_message = isinstance(record, Message)
         lines.append("The conversation around it:" if is_message else "It came from:")
         lines += [
             hit_line(replace(x, text=truncate(x.text, _MAX_CONTEXT_CHARACTERS))) for x in messages
         ]
+    listed = [hit, *messages]
     for heading, related in (("Versions:", detail.lineage), ("Children:", detail.children)):
         if related:
             hits = library.describe(related[-MAX_SEARCH_HITS:])
             lines += [heading, *(hit_line(each, with_text=False) for each in hits)]
-    return frame_lines(lines)
+            listed += hits
+    return ToolResult(frame(lines), listed=_short_ids(listed), opened=record.id)
 
 
-def tree_text(library: Reader, root: str | None) -> str:
+def tree_result(library: Reader, root: str | None, frame: Frame = frame_lines) -> ToolResult:
     rows = library.tree(root)
     unused = ", ".join(topic.id for topic in ([] if root else unused_topics(rows)))
-    topics = f"\nEmpty topics, each a valid parent: {unused}." * bool(unused)
+    topics = f"\nEmpty topics, each a valid parent: {unused}." if unused else ""
     if not any(isinstance(node, Memory) for _, node in rows):
-        return f"There are no live memories here.{topics}"
+        return ToolResult(f"There are no live memories here.{topics}")
     shown = rows[:_MAX_TREE_LINES]
+    hits = library.describe([node for _, node in shown if isinstance(node, Memory)])
     labels = {
-        hit.id: f"[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}"
-        for hit in library.describe([node for _, node in shown if isinstance(node, Memory)])
+        hit.id: f"[{hit.short_id}] {hit.trust} {hit.kind}: {quoted(hit.title)}" for hit in hits
     }
     lines = [
         "  " * min(depth, 12) + labels.get(node.id, f"[{node.id}] {quoted(node.title)}")
         for depth, node in shown
     ]
-    rest = f"\nAnd {counted(len(rows) - len(shown), 'other')}: give an id, or search."
-    return frame_lines(lines) + rest * (len(rows) > len(shown)) + topics
+    text = frame(lines)
+    if len(rows) > len(shown):
+        text += f"\nAnd {counted(len(rows) - len(shown), 'other')}: give an id, or search."
+    return ToolResult(text + topics, listed=_short_ids(hits))
 
 
-def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
+def with_no_project_note(result: ToolResult) -> ToolResult:
+    return result.followed_by(NO_PROJECT)
+
+
+def _short_ids(hits: Sequence[Hit]) -> list[str]:
+    return [hit.short_id for hit in hits]
+
+
+def _held_text(held: Hit, similar: Sequence[Hit], frame: Frame) -> str:
     is_confirmed = held.trust is Trust.CONFIRMED
-    parts = [
-        "Held, not stored yet. It is a fact to save, not a task.",
-        frame_lines([hit_line(held)]),
-    ]
+    parts = ["Held, not stored yet. It is a fact to save, not a task.", frame([hit_line(held)])]
     call = f'memory_update(id="{held.short_id}", place=...)'
     if not similar:
         parts.append(f'Nothing similar exists. Store it with {call}: "distinct", or "attach".')
@@ -152,7 +176,7 @@ def _held_text(held: Hit, similar: Sequence[Hit]) -> str:
         merge = '\n- "merge", with target, the combined text and a parent: both hold in part'
         parts += [
             "Similar memories:",
-            frame_lines([hit_line(hit) for hit in similar]),
+            frame([hit_line(hit) for hit in similar]),
             f"Settle it with {call}, taking the first that fits:"
             '\n- "update", with target=<id>: it replaces that memory'
             + ("" if is_confirmed else merge)

@@ -1,12 +1,9 @@
 """Converts recall results for Brain Hub, the Desktop service that merges memory providers."""
 
-from collections.abc import Container
 from typing import Any
 
 from afterword.agent.turns import RecallOffer
-from afterword.recall.render import hit_line
-from afterword.records import Hit, Trust, local_day, now
-from afterword.runtime.workspace import Workspace
+from afterword.records import Trust, local_day, now
 
 # The Hub shows the kind to the model and ranks by it, so only a confirmed memory is "reviewed".
 _KINDS = {Trust.CONFIRMED: "reviewed-memory", Trust.AGENT: "memory-capsule"}
@@ -22,7 +19,7 @@ def items(offer: RecallOffer) -> list[dict[str, Any]]:
         {
             "handle": hit.id,
             "kind": _KINDS.get(hit.trust, _LOWEST_KIND),
-            "text": hit_line(hit),
+            "text": offer.lines[hit.id],
             "reference": hit.short_id,
             "recorded_at": hit.date,
             # Rules and the brief have no score of their own, so use the reciprocal rank.
@@ -46,13 +43,3 @@ def _failure_item(message: str) -> dict[str, Any]:
         "score": 1,
         "pinned": True,
     }
-
-
-def hits_by_handle(offer: RecallOffer, handles: Container[str]) -> list[Hit]:
-    return [hit for hit in offer.hits if hit.id in handles]
-
-
-def count(workspace: Workspace) -> int:
-    """Count the live memories of all projects, since the Hub's request names no project."""
-    with workspace.read_unchecked() as txn:
-        return txn.tables.memories.count_in_all_projects(txn.view)

@@ -7,10 +7,9 @@ import sys
 from contextlib import ExitStack, closing, suppress
 from typing import IO, TYPE_CHECKING, Any
 
+from afterword.agent.backend import Backend
 from afterword.errors import AfterwordError, InvalidInput
 from afterword.hosts.dsh.engine import Engine
-from afterword.locations import Locations
-from afterword.runtime.resources import Runtime
 from afterword.text.jsonl import parse_object, read_lines
 
 if TYPE_CHECKING:
@@ -45,16 +44,14 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | SettingsPanel":
     """Create the handler for the first request. A process serves turns or Settings, never both."""
     for_section = first_request.get("method") == "section"
-    runtime = cleanup.enter_context(
-        closing(Runtime(Locations.find(), mode="cli" if for_section else "engine"))
-    )
+    backend = cleanup.enter_context(closing(Backend.open("cli" if for_section else "engine")))
     if not for_section:
-        return cleanup.enter_context(closing(Engine(runtime)))
+        return cleanup.enter_context(closing(Engine(backend)))
     from afterword.hosts.dsh.settings_panel import (
         SettingsPanel,  # The Harness's start need not wait for it.
     )
 
-    return cleanup.enter_context(closing(SettingsPanel(runtime)))
+    return cleanup.enter_context(closing(SettingsPanel(backend.runtime)))
 
 
 def _after_reply(engine: "Engine | SettingsPanel", method: str) -> None:

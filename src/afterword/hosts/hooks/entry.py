@@ -56,11 +56,10 @@ class _Hook:
 
     def answer(self) -> None:
         self._arm(INPUT_SECONDS)
+        from afterword.agent.backend import Backend
         from afterword.hosts.hooks import failures
         from afterword.hosts.hooks.adapters import find_dialect
         from afterword.hosts.hooks.events import HANDLERS, Event
-        from afterword.locations import Locations
-        from afterword.runtime.resources import Runtime
 
         dialect = find_dialect(self._arguments)
         self._host = dialect.host
@@ -73,11 +72,11 @@ class _Hook:
         if name not in HANDLERS or fields.get("agent_id"):
             return
         self._event = name
-        with closing(Runtime(Locations.find(), mode="hook")) as runtime, runtime.request():
-            seconds = runtime.layers().resolve().recall_timeout
+        with closing(Backend.open("hook")) as backend, backend.request():
+            seconds = backend.settings().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
-            HANDLERS[name](runtime, dialect, Event.of(name, fields, dialect), self._send)
-            failures.clear(runtime.locations, self._host, name)
+            HANDLERS[name](backend, dialect, Event.of(name, fields, dialect), self._send)
+            failures.clear(backend.locations, self._host, name)
 
     def fail(self, cause: str) -> None:
         with suppress(Exception):

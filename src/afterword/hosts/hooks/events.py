@@ -5,17 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.agent.hook_turns import HookedTurns, limit_of, logged_folder
+from afterword.agent.backend import Backend
+from afterword.agent.host_profile import HostProfile
+from afterword.agent.injection import Injection
+from afterword.agent.inputs import HumanMessage, Session
+from afterword.agent.log_capture import logged_folder
 from afterword.agent.notices import join_notices
-from afterword.agent.session_state import Session
-from afterword.agent.turns import TurnStep
+from afterword.agent.turns import Turns
 from afterword.errors import HostError, InvalidInput
 from afterword.host_specs.hook_adapter import HookAdapter, Output
-from afterword.records import Author, Caller
-from afterword.runtime.resources import Runtime
-from afterword.runtime.workspace import Workspace
 from afterword.text.display import replace_invalid_characters
-from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE, is_private
+from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
 Send = Callable[[Output], bool]
 
@@ -42,93 +42,74 @@ class Event(NamedTuple):
         )
 
 
-def _session_start(runtime: Runtime, adapter: HookAdapter, event: Event, send: Send) -> None:
-    from afterword.history import upgrade_notice
-    from afterword.projects import link_hints
+def _session_start(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
+    from afterword.agent.start_hints import StartHints
 
     if adapter.is_subagent(event.log):
         return
     adapter.export_session(event.session.id)
-    turns = HookedTurns(runtime, adapter.host, interactive=False, cap=limit_of(adapter.cap))
+    turns = backend.turns(HostProfile.with_hooks(adapter))
     if event.fields.get("source") == "compact":
         turns.compacted(event.session)
     elif event.fields.get("source") == "clear":
         turns.cleared(event.session)
     elif event.fields.get("source") == "fork" and event.log:
         turns.forked(event.session, event.log)
-    has_rules = adapter.has_server_rules or _file_has_rules(runtime, adapter)
-    step = turns.started(event.session, has_rules=has_rules)
-    workspace = _workspace(runtime, adapter, event)
-    has_person = not adapter.is_scripted(event.log)
-    has_upgrade_notice = has_person and upgrade_notice.is_notice_due(workspace)
-    hint = link_hints.link_hint(workspace) if has_person else None
-    lines = [upgrade_notice.NOTICE] * has_upgrade_notice + (
-        [hint.text] if hint and not hint.was_shown else []
-    )
-    _deliver(turns, adapter, step, event, send, "\n".join(lines))
-    if has_upgrade_notice:
-        upgrade_notice.record_shown(workspace)
-    if hint and not hint.was_shown:
-        link_hints.record_shown(workspace, hint)
+    has_rules = adapter.has_server_rules or _file_has_rules(backend, adapter)
+    injection = turns.started(event.session, has_rules=has_rules)
+    hints = None if adapter.is_scripted(event.log) else StartHints(turns.sessions, event.session)
+    _deliver(turns, adapter, injection, event, send, hints.text if hints else "")
+    backend.finish_event(turns)
+    if hints:
+        hints.record_shown()
 
 
-def _prompt(runtime: Runtime, adapter: HookAdapter, event: Event, send: Send) -> None:
+def _prompt(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
     prompt = adapter.own_words(typed := _text(event.fields, "prompt"))
-    if prompt and not adapter.is_subagent(event.log):
-        turns = HookedTurns(runtime, adapter.host, interactive=False, cap=limit_of(adapter.cap))
-        step = turns.prompted(event.session, prompt, typed)
-        is_left_out = is_private(prompt) and _workspace(runtime, adapter, event).settings().captures
-        _deliver(
-            turns,
-            adapter,
-            step,
-            event,
-            send,
-            f"Memory: {PRIVATE_TURN_NOTICE}" if is_left_out else "",
-        )
+    if not prompt or adapter.is_subagent(event.log):
+        return
+    turns = backend.turns(HostProfile.with_hooks(adapter))
+    inputs = [HumanMessage("", prompt, typed=typed)]
+    injection = turns.step(event.session, None, inputs)
+    is_left_out = turns.announces_privacy(event.session, inputs)
+    system_message = f"Memory: {PRIVATE_TURN_NOTICE}" if is_left_out else ""
+    _deliver(turns, adapter, injection, event, send, system_message)
+    backend.finish_event(turns)
 
 
-def _stop(runtime: Runtime, adapter: HookAdapter, event: Event, send: Send) -> None:
-    from afterword.history.logs.fields import message_text
-
-    turns = HookedTurns(runtime, adapter.host, interactive=adapter.is_interactive(event.log))
-    reply = message_text([_text(event.fields, "last_assistant_message")], "assistant")
+def _stop(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
+    is_interactive = adapter.is_interactive(event.log)
+    turns = backend.turns(HostProfile.with_hooks(adapter, is_interactive=is_interactive))
+    reply = _text(event.fields, "last_assistant_message")
     is_continuation = bool(event.fields.get("stop_hook_active"))
     if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
         send(adapter.continue_output(join_notices(due)))
-    turns.flush_usage()
+    backend.finish_event(turns)
 
 
 HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
 
 
-def _workspace(runtime: Runtime, adapter: HookAdapter, event: Event) -> Workspace:
-    return Workspace(
-        runtime, event.session.start or event.session.cwd, Caller(Author.AGENT, adapter.host)
-    )
-
-
 def _deliver(
-    turns: HookedTurns,
+    turns: Turns,
     adapter: HookAdapter,
-    step: TurnStep,
+    injection: Injection,
     event: Event,
     send: Send,
     system_message: str,
 ) -> None:
-    output = adapter.context_output(event.name, join_notices(step.notices)) if step.notices else {}
+    output = adapter.context_output(event.name, injection.text) if injection.notices else {}
     if system_message:
         output["systemMessage"] = system_message
     if not output or send(output):
-        turns.delivered(step)
-    turns.flush_usage()
+        turns.delivered(injection)
 
 
-def _file_has_rules(runtime: Runtime, adapter: HookAdapter) -> bool:
+def _file_has_rules(backend: Backend, adapter: HookAdapter) -> bool:
     from afterword.hosts import instructions
 
     with suppress(HostError):
-        return instructions.state(adapter.host, runtime.layers().resolve()) == "current"
+        return instructions.state(adapter.host, backend.settings()) == "current"
     return False
 
 

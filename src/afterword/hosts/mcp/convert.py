@@ -2,7 +2,7 @@
 
 from mcp import types
 
-from afterword.agent.tools.base import ANSWER_SCHEMA, Question, Tool
+from afterword.agent.tools.base import RESULT_SCHEMA, Question, Tool
 from afterword.hosts.mcp.service import Reply
 from afterword.text.display import replace_invalid_characters
 
@@ -10,13 +10,13 @@ _CONFIRM_FIELD = "confirm"
 
 
 def tool_definition(tool: Tool) -> types.Tool:
-    properties = ANSWER_SCHEMA["properties"] | {"project": {"type": ["string", "null"]}}
+    properties = RESULT_SCHEMA["properties"] | {"project": {"type": ["string", "null"]}}
     return types.Tool(
         name=tool.name,
         title=tool.name.replace("_", " ").capitalize(),
         description=tool.description,
         input_schema=tool.parameters,
-        output_schema=ANSWER_SCHEMA | {"properties": properties},
+        output_schema=RESULT_SCHEMA | {"properties": properties},
         annotations=types.ToolAnnotations(
             read_only_hint=not tool.writes,
             destructive_hint=tool.is_destructive,
@@ -30,7 +30,7 @@ def tool_definition(tool: Tool) -> types.Tool:
 
 def result(reply: Reply) -> types.CallToolResult:
     return types.CallToolResult(
-        content=[types.TextContent(text=replace_invalid_characters(reply.answer))],
+        content=[types.TextContent(text=replace_invalid_characters(reply.answer.text))],
         structured_content={**reply.answer.data, "project": reply.project},
     )
 

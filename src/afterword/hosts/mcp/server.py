@@ -18,11 +18,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from afterword.agent.backend import Backend
 from afterword.errors import AfterwordError
 from afterword.hosts.mcp import convert
 from afterword.hosts.mcp.service import Manifest, Reply, Service
-from afterword.locations import APP_NAME, Locations
-from afterword.runtime.resources import Runtime
+from afterword.locations import APP_NAME
 from afterword.text.display import replace_invalid_characters
 
 ROOTS_SECONDS = 5.0
@@ -40,7 +40,7 @@ CallResult = types.CallToolResult | types.InputRequiredResult
 def serve(project: Path | None) -> None:
     """Answer until the client closes the pipe."""
     with ThreadPoolExecutor(1, "library") as worker, suppress(KeyboardInterrupt):
-        service = Service(Runtime(Locations.find(), mode="engine"), project)
+        service = Service(Backend.open("engine"), project)
         try:
             manifest = worker.submit(service.manifest).result()
             worker.submit(service.after_call)

@@ -7,24 +7,20 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.agent.jobs.manager import JobManager
-from afterword.agent.session_state import Session
+from afterword.agent.backend import Backend
+from afterword.agent.host_profile import HostProfile
+from afterword.agent.inputs import Session
 from afterword.agent.system_prompt import rules_text
-from afterword.agent.tools.base import Answer, Question, Tool
+from afterword.agent.tools.base import Question, Tool, ToolResult
 from afterword.agent.tools.default import find_tool, offered_tools
 from afterword.agent.tools.optional import CONFIRM
-from afterword.agent.turns import Turns
+from afterword.agent.tools.render import with_no_project_note
 from afterword.errors import AfterwordError, HostError
 from afterword.hosts.instructions import find_target
 from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
 from afterword.locations import HOME_VARIABLE
-from afterword.records import Author, Caller
-from afterword.runtime.request import one_request
-from afterword.runtime.resources import Runtime
-from afterword.runtime.workspace import NO_PROJECT, Workspace
 from afterword.settings import Settings
-from afterword.store.projects.detection import NO_LOCATION
 
 UNKNOWN_HOST = "mcp"
 # By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.
@@ -53,7 +49,7 @@ class Confirmation:
 class Reply:
     """A tool call's result. With a `confirmation`, `answer` applies unless the person agrees."""
 
-    answer: Answer
+    answer: ToolResult
     project: str | None
     confirmation: Confirmation | None = None
 
@@ -61,85 +57,82 @@ class Reply:
 class Service:
     """Runs one client's calls on the turn policy. Only one thread may use it."""
 
-    def __init__(self, runtime: Runtime, project: Path | None) -> None:
-        self._runtime = runtime
+    def __init__(self, backend: Backend, project: Path | None) -> None:
+        self._backend = backend
         self._project = project
         self._id = f"mcp-{uuid.uuid4().hex}"
         self._host: str | None = None
-        self._turns = Turns(runtime, UNKNOWN_HOST, interactive=False)
-        self._jobs = JobManager(runtime, UNKNOWN_HOST)
+        self._turns = backend.turns(HostProfile(UNKNOWN_HOST))
+        self._jobs = backend.start_jobs(UNKNOWN_HOST)
         self._sessions: dict[Path | None, Session] = {}
 
-    @one_request
     def manifest(self) -> Manifest:
         """Build the manifest, which is empty where memory is off in every project."""
         try:
-            if not self._runtime.is_in_use():
+            if not self._backend.is_in_use():
                 return Manifest(None, ())
-            settings = self._runtime.layers().resolve()
+            settings = self._backend.settings()
         except AfterwordError:
             # The first call reports the error, and the tools work once it is repaired.
             settings = Settings()
         return Manifest(rules_text(settings, automatic=False), offered_tools(settings))
 
-    @one_request
     def identify_client(self, client: str) -> None:
         """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
             return
         self._host = next(filter(client.lower().startswith, _HOSTS), UNKNOWN_HOST)
-        self._turns = Turns(self._runtime, self._host, interactive=False)
+        self._turns = self._backend.turns(HostProfile(self._host))
         logger = logging.getLogger(__name__)
         try:
-            if self._host != UNKNOWN_HOST and self._runtime.is_in_use():
+            if self._host != UNKNOWN_HOST and self._backend.is_in_use():
                 self._require_persistent_library()
                 if self._host in ("claude-code", "codex"):
                     self._jobs.harvest_missed_by_hooks()
-                settings, target = self._runtime.layers().resolve(), find_target(self._host)
-                if path := inject_once(target, settings, self._runtime.locations):
+                settings, target = self._backend.settings(), find_target(self._host)
+                if path := inject_once(target, settings, self._backend.locations):
                     undo = f"afterword inject --id {target.id} --remove"
                     logger.warning("Added the memory rules to %s. `%s` takes them out.", path, undo)
         except AfterwordError as error:
             logger.warning("%s", error)
 
-    @one_request
     def call(
         self, name: str, arguments: object, roots: Sequence[str], thread: str | None = None
     ) -> Reply:
         """Run a tool. `thread` is the host's own session id. Raises AfterwordError."""
-        self._require_persistent_library()
-        tool = find_tool(name, self._runtime.layers().resolve())
-        session = replace(self._session(roots), acts_for=thread)
-        reply = self._run(session, tool, arguments)
-        if reply.answer.proposal is None:
+        with self._backend.request():
+            self._require_persistent_library()
+            tool = find_tool(name, self._backend.settings())
+            session = replace(self._session(roots), acts_for=thread)
+            reply = self._run(session, tool, arguments)
+            if reply.answer.proposal is None:
+                return reply
+            # The write has happened. A failure to build the question must not hide that.
+            with suppress(AfterwordError):
+                pending = self._run(session, CONFIRM, {"id": reply.answer.proposal})
+                return Reply(reply.answer, reply.project, pending.confirmation)
             return reply
-        # The write has happened. A failure to build the question must not hide that.
-        with suppress(AfterwordError):
-            pending = self._run(session, CONFIRM, {"id": reply.answer.proposal})
-            return Reply(reply.answer, reply.project, pending.confirmation)
-        return reply
 
-    @one_request
     def run_confirmed(self, confirmation: Confirmation) -> Reply:
         """Run a call that the person has confirmed. Raises AfterwordError.
 
         This is the only way in which the server acts as the person.
         """
-        return self._run(
-            confirmation.session,
-            confirmation.tool,
-            confirmation.arguments,
-            confirmation.question.token,
-        )
+        with self._backend.request():
+            return self._run(
+                confirmation.session,
+                confirmation.tool,
+                confirmation.arguments,
+                confirmation.question.token,
+            )
 
-    @one_request
     def after_call(self) -> None:
         """Do the work that no call should wait for. Its errors surface in the next call."""
         self._jobs.capture.write_usage(self._turns.usage.take())
-        with suppress(AfterwordError):
+        with suppress(AfterwordError), self._backend.request():
             self._require_persistent_library()
-            self._runtime.record_capture_settings()
-            if self._runtime.is_in_use():
+            self._backend.record_capture_settings()
+            if self._backend.is_in_use():
                 self._jobs.embed()
                 for folder in filter(None, self._sessions or [find_project(self._project, ())]):
                     self._jobs.follow_commits(folder)
@@ -151,30 +144,29 @@ class Service:
                 self._turns.turn_ended(session)
         self._jobs.capture.write_usage(self._turns.usage.take())
         self._jobs.close()
-        self._runtime.close()
+        self._backend.close()
 
     def _run(
         self, session: Session, tool: Tool, arguments: object, approved: str | None = None
     ) -> Reply:
-        workspace = Workspace(self._runtime, session.cwd, Caller(Author.AGENT, ""), session.at)
-        location = workspace.locate(self._runtime.layers())
-        project = None if location is NO_LOCATION else location.name
-        answer = self._turns.run_tool(session, tool, arguments, approved)
+        project = self._turns.sessions.project_name(session)
+        answer = self._turns.tools.run_tool(session, tool, arguments, approved)
         if isinstance(answer, Question):
-            queued = Answer(answer.declined, status="pending")
+            queued = ToolResult(answer.declined, {"status": "pending"})
             return Reply(queued, project, Confirmation(answer, session, tool, arguments))
-        answer = answer if isinstance(answer, Answer) else Answer(answer)
-        return Reply(answer if project else answer.followed_by(NO_PROJECT), project)
+        return Reply(answer if project else with_no_project_note(answer), project)
 
     def _session(self, roots: Sequence[str]) -> Session:
         folder = find_project(self._project, roots)
-        is_unknown = folder is None and not self._runtime.layers().resolve().project
-        session = Session(self._id, folder or Path.home(), at=NO_LOCATION if is_unknown else None)
+        if folder or self._backend.settings().project:
+            session = Session(self._id, folder or Path.home())
+        else:
+            session = Session.without_project(self._id)
         self._sessions[folder] = session
         return session
 
     def _require_persistent_library(self) -> None:
-        locations = self._runtime.locations
+        locations = self._backend.locations
         if in_plugin_folder(locations.library) or in_plugin_folder(locations.key):
             raise HostError(
                 "The library would lie in the plugin's folder, which the host may delete. "

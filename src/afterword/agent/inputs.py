@@ -1,0 +1,64 @@
+"""The inputs of the turn policy: a session, and the events that a host reports in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from afterword.store.projects.detection import NO_LOCATION, ProjectLocation
+
+
+@dataclass(frozen=True)
+class Session:
+    """A session's identity and location, as the host reports them with each event."""
+
+    id: str
+    cwd: Path
+    subagent: bool = False
+    at: ProjectLocation | None = None
+    """The project location, if it should not be detected from `cwd`."""
+    start: Path | None = None
+    """The directory in which the session began, if the agent may have left it since."""
+    acts_for: str | None = field(default=None, compare=False)
+    """For an MCP connection, the host session that made this call, if the host reports it."""
+
+    @classmethod
+    def without_project(cls, id: str) -> "Session":
+        """Return a session that can use only personal memory."""
+        return cls(id, Path.home(), at=NO_LOCATION)
+
+
+@dataclass(frozen=True)
+class HumanMessage:
+    """A message from the person."""
+
+    id: str
+    text: str
+    identity: tuple[str, ...] = ()
+    """The key that will identify it in history, so that a memory can link back to it."""
+    typed: str = ""
+    """The text including `<private>` sections, where `text` has them removed."""
+
+
+@dataclass(frozen=True)
+class GoalRound:
+    """One round of a goal that the host pursues without a message from the person."""
+
+    id: str
+    goal: str
+    """Identifies the goal and its revision."""
+    round: int
+    objective: str
+
+
+@dataclass(frozen=True)
+class AgentAction:
+    """Something that the agent did, which fires a recall trigger."""
+
+    trigger: str
+    """A key of `recall.triggers.TRIGGERS`."""
+    subject: str
+    """What the trigger recalls about, such as the path of a file."""
+
+
+Input = HumanMessage | GoalRound | AgentAction
+Inputs = Sequence[Input]

@@ -1,0 +1,56 @@
+"""Runs a session's tool calls and slash commands, each as the author that it acts for."""
+
+from collections.abc import Mapping
+
+from afterword.agent.inputs import Session
+from afterword.agent.session_state import OpenSessions
+from afterword.agent.slash_commands import find_command
+from afterword.agent.tools.base import Question, Tool, ToolResult
+from afterword.agent.tools.default import find_tool
+from afterword.agent.usage_recorder import UsageRecorder
+from afterword.records import Author
+
+
+class Dispatcher:
+    """Runs the tools and slash commands of one host. Every method can raise AfterwordError."""
+
+    def __init__(self, sessions: OpenSessions, usage: UsageRecorder) -> None:
+        self._sessions = sessions
+        self._usage = usage
+
+    def call_tool(
+        self, session: Session, name: str, arguments: object, approved: str | None = None
+    ) -> ToolResult | Question:
+        """Run a tool by name.
+
+        If it returns a Question, the host asks the person. If they agree, call again with its token
+        as `approved`.
+        """
+        tool = find_tool(name, self._sessions.runtime.layers().resolve())
+        return self.run_tool(session, tool, arguments, approved)
+
+    def run_tool(
+        self, session: Session, tool: Tool, arguments: object, approved: str | None = None
+    ) -> ToolResult | Question:
+        """Like `call_tool`, for a tool that the host chose and need not have offered the model."""
+        library = self._sessions.library(session)
+        values = tool.validate(arguments)
+        shown: Mapping[str, str] = {}
+        if tool.question is not None:
+            library.workspace.require_mode_on()
+            library = self._sessions.library(session, Author.PERSON)
+            question = tool.question(library, **values)
+            if approved != question.token:
+                return question
+            shown = question.shown
+        with library.as_shown(shown):
+            result = tool.handler(library, **values)
+        self._sessions.state(session).turn.has_saved |= tool.stores
+        self._usage.answered(session, result)
+        return result
+
+    def run_command(self, session: Session, name: str, words: str) -> ToolResult:
+        """Run a slash command, as the person."""
+        command = find_command(name)
+        library = self._sessions.library(session, Author.PERSON)
+        return ToolResult(command.handler(library, words.strip()))
