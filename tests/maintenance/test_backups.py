@@ -13,7 +13,7 @@ from support.locking import PASSPHRASE
 import afterword
 from afterword.agent.jobs import periodic
 from afterword.errors import InvalidInput, LibraryDamaged, LibraryError, LibraryLocked
-from afterword.maintenance import backups
+from afterword.maintenance import daily_snapshot
 from afterword.store import schema, snapshots
 from afterword.store.keys import device_file, recovery
 
@@ -177,7 +177,7 @@ def test_rotation_covers_snapshots_and_a_restore_keeps_code_and_passphrase(
     library, file, runtime_folder
 ):
     old = code_of(library)
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     new = library.key_manager.rotate(lambda _: None)
     (daily,) = (Path(x.path) for x in library.backups.copies() if x.kind == "daily")
     assert not snapshots.can_open(daily, recovery.RecoveryKey.from_code(old))
@@ -203,21 +203,21 @@ def test_a_migration_is_preceded_by_a_snapshot(library, file, monkeypatch, tmp_p
 
 def test_one_snapshot_is_taken_a_day_and_a_few_are_kept(library, file, places, monkeypatch):
     configure(library, daily_snapshots=2)
-    backups.take_daily(library.workspace.runtime)
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     (first,) = places.snapshots.glob("daily-*")
     today = snapshots.now()
     for days in (1, 2):
         monkeypatch.setattr(snapshots, "now", lambda days=days: today + timedelta(days=days))
-        backups.take_daily(library.workspace.runtime)
+        daily_snapshot.take_daily(library.workspace.runtime)
     assert len(list(places.snapshots.glob("daily-*"))) == 2
     assert not first.exists()
 
 
 def test_an_engine_takes_the_daily_snapshot(file, places, monkeypatch):
-    taken, take = threading.Event(), backups.take_daily
+    taken, take = threading.Event(), daily_snapshot.take_daily
     monkeypatch.setattr(periodic, "SNAPSHOT_DELAY_SECONDS", 0)
-    monkeypatch.setattr(backups, "take_daily", lambda runtime: (take(runtime), taken.set()))
+    monkeypatch.setattr(daily_snapshot, "take_daily", lambda runtime: (take(runtime), taken.set()))
     worker = periodic.start_snapshots(places)
     assert taken.wait(30)
     worker.stop()
@@ -251,7 +251,7 @@ def test_doctor_offers_the_newest_copy_for_a_damaged_library(library, agent, fil
         return next(x for x in caller.doctor() if x.name == "last backup")
 
     assert str(file) in check(library).detail and str(file) not in check(agent).detail
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     library.close()
     spoil(places.library, 200)
     (daily,) = places.snapshots.glob("daily-*")

@@ -15,7 +15,7 @@ from support.mcp_client import wire
 
 import afterword
 from afterword.errors import LibraryDamaged
-from afterword.maintenance import backups, launcher, queued_saves
+from afterword.maintenance import daily_snapshot, launcher, queued_saves
 from afterword.store import cipher
 
 FACT, TYPED = "Staging uses port 8443", "The wombat deploys on Fridays"
@@ -103,12 +103,12 @@ def test_no_process_starts_if_snapshots_are_off(library, places, started):
 
 def test_an_altered_library_pushes_out_no_snapshot(library, places):
     configure(library, daily_snapshots=1)
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     (sound,) = dailies(places)
     os.utime(sound, (time.time() - 2 * 86400,) * 2)
     sql(library, "UPDATE bodies SET body = replace(body, '8443', '9443')")
     with pytest.raises(LibraryDamaged):
-        backups.take_daily(library.workspace.runtime)
+        daily_snapshot.take_daily(library.workspace.runtime)
     assert dailies(places) == [sound]
 
 

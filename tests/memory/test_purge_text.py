@@ -15,7 +15,7 @@ from support.library import as_agent, configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import InvalidInput, Refused, SecretRefused
-from afterword.maintenance import backups
+from afterword.maintenance import daily_snapshot
 from afterword.projects import manage, sources
 from afterword.store import cipher
 from afterword.store.outbox import OutboxMessage
@@ -92,7 +92,7 @@ def leaked(past, library, tmp_path):
         other.remember("Fired on Mondays")
         import_rows(other, message("Hello", speaker=VALUE, ref=VALUE))
         manage.rename(other.workspace, f"Of {VALUE}")
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     return old
 
 
@@ -153,7 +153,7 @@ def test_it_stays_out_of_harvests_writes_imports_and_restores(past, library, age
 
 def test_a_snapshot_keeps_it_out_when_the_library_is_lost(past, library):
     library.remember("Builds use Node 20")
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     library.purge_text(VALUE)
     library.workspace.runtime.database.close()
     library.workspace.runtime.locations.library.unlink()
@@ -179,7 +179,7 @@ def test_every_device_erases_it_whenever_it_wrote_or_joined(tmp_path):
         laptop.remember(f"Not sent yet: {VALUE}")
         desk.remember(f"Written meanwhile: {VALUE}")
         import_rows(desk, message(f"Said meanwhile: {VALUE}", session="t"))
-        backups.take_daily(desk.workspace.runtime)
+        daily_snapshot.take_daily(desk.workspace.runtime)
         desk.sync.run()
         assert [x.kind for x in laptop.purge_text(VALUE).copies] == ["remote"]
         sync_until_quiet(laptop, desk)
@@ -244,7 +244,7 @@ def test_an_open_library_serves_nothing_from_before(past, library, project):
 def test_the_vault_erases_older_copies_and_blocks_encoded_ones(past, library):
     past.session((f"The kiln opens with {VALUE}", "Noted."))
     library.remember(f"The phrase is {VALUE}")
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     kept = library.vault.set("kiln", VALUE)
     assert {each.kind for each in kept.erased} >= {"memory", "message"}
     assert not is_in_any_file(library)

@@ -16,7 +16,7 @@ from support.library import configure, texts
 
 import afterword
 from afterword.errors import LibraryDamaged
-from afterword.maintenance import backups
+from afterword.maintenance import daily_snapshot
 from afterword.store.salvage import page_scan
 
 FACT, TYPED = "Staging uses port 8443", "The wombat deploys on Fridays"
@@ -120,7 +120,7 @@ def test_a_redacted_record_is_filled_only_from_a_redacted_copy(
     if copy == "backup":
         library.backups.write(tmp_path / "backup")
     else:
-        backups.take_daily(library.workspace.runtime)
+        daily_snapshot.take_daily(library.workspace.runtime)
     library.vault.set("port", "port 8443")
     before = texts(library.memories()), history(library)
     spoil(library, table)
@@ -250,7 +250,7 @@ def test_an_intact_file_that_is_copied_back_takes_writes(library):
     spoil(library, "outbox")
     assert library.status().state == "corrupt"
     with pytest.raises(LibraryDamaged):
-        backups.take_daily(library.workspace.runtime)
+        daily_snapshot.take_daily(library.workspace.runtime)
     library.close()
     file_of(library).write_bytes(sound)
     assert library.remember(TYPED).status == "stored"

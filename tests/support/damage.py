@@ -8,7 +8,7 @@ from support.library import as_agent, configure, import_rows
 from support.logs import Transcript
 
 import afterword
-from afterword.maintenance import backups
+from afterword.maintenance import daily_snapshot
 from afterword.projects import sources
 from afterword.store import cipher
 
@@ -59,7 +59,7 @@ def fill(library, home, rng, size):
     doomed = library.remember(PURGED)
     sources.add(library.workspace, project / "wiki", personal=False, progress=None)
     grow("early")
-    backups.take_daily(library.workspace.runtime)
+    daily_snapshot.take_daily(library.workspace.runtime)
     configure(library, for_project=True, capture="raw")
     grow("late")
     # The snapshot keeps the text, which no salvage may bring back.

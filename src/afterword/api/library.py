@@ -32,6 +32,8 @@ from afterword.runtime.workspace import open_workspace
 
 if TYPE_CHECKING:
     from afterword.api.audit import Audit
+    from afterword.api.backups import Backups as Backups
+    from afterword.api.backups import RemainingCopy as RemainingCopy
     from afterword.api.browse import Browse
     from afterword.api.checks import Check
     from afterword.api.history import History
@@ -46,8 +48,6 @@ if TYPE_CHECKING:
     from afterword.api.sources import Sources
     from afterword.api.sync import Sync
     from afterword.api.truth import Truth
-    from afterword.maintenance.backups import Backups as Backups
-    from afterword.maintenance.backups import RemainingCopy as RemainingCopy
     from afterword.memory.import_side_effects import ManualStep as ManualStep
     from afterword.memory.purge_quotes import Quote as Quote
     from afterword.memory.purge_text import Occurrence as Occurrence
@@ -88,7 +88,7 @@ class Library(Reviewer):
     @property
     @person_only("make, list or restore backups")
     def backups(self) -> "Backups":
-        from afterword.maintenance.backups import Backups
+        from afterword.api.backups import Backups
 
         return Backups(self.workspace)
 
@@ -254,7 +254,7 @@ class Library(Reviewer):
     @person_only("make, list or restore backups")
     def remnants(self) -> list["RemainingCopy"]:
         """Return the snapshots, backups and remotes that may still contain purged text."""
-        from afterword.maintenance.backups import REMOTE, RemainingCopy
+        from afterword.api.backups import REMOTE, RemainingCopy
         from afterword.sync import remote_names
 
         remotes = [RemainingCopy(x, REMOTE, certain=False) for x in remote_names(self.workspace)]

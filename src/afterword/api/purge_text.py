@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from afterword.api.backups import REMOTE, RemainingCopy
 from afterword.errors import InvalidInput, LibraryMissing
 from afterword.history import logs
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.maintenance import queued_saves
-from afterword.maintenance.backups import REMOTE, RemainingCopy
 from afterword.memory import purge_text
 from afterword.memory.purge_text import Occurrence, validate_value
 from afterword.records import Author

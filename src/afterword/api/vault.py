@@ -11,7 +11,7 @@ from afterword.memory.vault import validate_ref as validate_ref
 from afterword.store.vault import EncryptedEntry
 
 if TYPE_CHECKING:
-    from afterword.maintenance.backups import RemainingCopy
+    from afterword.api.backups import RemainingCopy
 
 
 class Vault(Facade):

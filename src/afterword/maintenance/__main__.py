@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
-from afterword.maintenance import backups, queued_saves
+from afterword.maintenance import daily_snapshot, queued_saves
 from afterword.runtime.resources import Runtime
 from afterword.store.reindex_job import reindex_outdated
 
@@ -28,7 +28,7 @@ def main() -> None:
         with suppress(AfterwordError, OSError):
             reindex_outdated(runtime.database)
         with suppress(AfterwordError, OSError):
-            backups.take_daily(runtime)
+            daily_snapshot.take_daily(runtime)
 
 
 if __name__ == "__main__":

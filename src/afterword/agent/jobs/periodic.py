@@ -80,7 +80,7 @@ def start_sync(locations: Locations) -> PeriodicWorker:
 
 
 def _take_snapshot(locations: Locations) -> None:
-    from afterword.maintenance.backups import take_daily
+    from afterword.maintenance.daily_snapshot import take_daily
 
     with closing(Runtime(locations)) as runtime:
         take_daily(runtime)

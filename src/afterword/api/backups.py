@@ -1,4 +1,4 @@
-"""Writes, restores and lists backups, and takes the daily snapshot."""
+"""The API for backups: writing, restoring and listing them."""
 
 import os
 from collections.abc import Callable
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from afterword.api.access import Facade
 from afterword.errors import InvalidInput, LibraryError, LibraryMissing
 from afterword.maintenance import verify
 from afterword.memory import purge_replay
-from afterword.memory.permissions import require_person
 from afterword.records import now
-from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store import cipher, restore, snapshots
 from afterword.store.keys.recovery import RecoveryKey
@@ -36,15 +35,14 @@ class RemainingCopy:
         return self.kind == REMOTE
 
 
-class Backups:
+class Backups(Facade):
     """The backup operations behind `library.backups`.
 
-    Every method raises Refused for an agent, and can raise LibraryError.
+    Every method can raise LibraryError.
     """
 
     def __init__(self, workspace: Workspace) -> None:
-        require_person(workspace.caller, "make, list or restore backups")
-        self._workspace = workspace
+        super().__init__(workspace)
         self._database = workspace.runtime.database
         self._locations = workspace.runtime.locations
         self._snapshots = Snapshots(self._locations)
@@ -127,21 +125,3 @@ class Backups:
                 with closing(cipher.connect(backup, key, writes=False)) as source:
                     snapshots.verify(source, backup)
                 salvage(self._database, None)
-
-
-def take_daily(runtime: Runtime) -> None:
-    """Verify the library and take the daily snapshot, if one is due.
-
-    Can raise AfterwordError and OSError. Never creates the library.
-    """
-    keep = runtime.layers().resolve().daily_snapshots
-    database, copies = runtime.database, Snapshots(runtime.locations)
-    if keep and copies.is_daily_due() and database.exists() and runtime.is_in_use():
-        database.require_undamaged()
-        # After this, `status` only has to check the pages that have changed since.
-        database.check_pages(None)
-        with database.read() as tables:
-            # A record can be altered even though every page is intact.
-            verify.verify_revision_log(tables)
-            verify.verify_ledger(tables)
-        copies.take_daily(database.working_key(), keep)
