@@ -1,4 +1,4 @@
-"""Plays Claude Code or Codex: keeps a transcript, and sends each event to a new runtime."""
+"""A fake Claude Code or Codex, which writes a transcript and sends each event to a new runtime."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def context_of(output):
 
 
 class HookedHost:
-    """Rows are logged at once, unless `lags` holds them back until `flush`."""
+    """One session of the fake host. With `lags`, log rows are buffered until `flush`."""
 
     def __init__(self, name, home, cwd, *, source="cli"):
         self.name, self.cwd, self.session, self.source = name, cwd, str(uuid.uuid4()), source
@@ -38,7 +38,7 @@ class HookedHost:
         return {"hook_event_name": name, **known, **fields}
 
     def send(self, name, **fields):
-        """In this process, so without the deadline, which would end it."""
+        """Handle an event in this process, without the deadline, which would exit it."""
         dialect = find_dialect([self.name])
         outputs, event = [], Event.of(name, self.event(name, **fields), dialect)
         entry = "sdk-cli" if self.source == "exec" else "cli"
@@ -51,7 +51,7 @@ class HookedHost:
         return outputs[0] if outputs else {}
 
     def run(self, event, *arguments, command=HOOK, env=None):
-        """As a process, which must exit 0. Returns its answer."""
+        """Run the hook as a process, which must exit with 0, and return its output."""
         given = (
             event if isinstance(event, bytes) else json.dumps(event, ensure_ascii=False).encode()
         )
@@ -101,7 +101,7 @@ class HookedHost:
             self._claude("assistant", {"type": "tool_use", "id": call, **given})
 
     def refuse(self, words):
-        """The person's words in Claude Code's permission dialog, which no hook sees."""
+        """Log the person's words in Claude Code's permission dialog, which no hook sees."""
         said = f"The user doesn't want to proceed with this tool use. The user said:\n{words}"
         self._claude("user", {"type": "tool_result", "content": said, "is_error": True})
 
@@ -116,7 +116,7 @@ class HookedHost:
         return self.send("Stop", last_assistant_message=reply, stop_hook_active=active)
 
     def turn(self, prompt, reply="Done.", tools=()):
-        """Returns the answer to the stop."""
+        """Run a whole turn, and return the output of the Stop hook."""
         self.ask(prompt)
         for tool in tools:
             self.use(tool)
