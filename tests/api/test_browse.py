@@ -79,7 +79,7 @@ def test_a_personal_memory_from_a_passage_goes_with_its_project(library):
     import_rows(library, message("The client is called Quokka Ltd"))
     (hit,) = library.recall("quokka")
     library.remember_from(hit.id, "My client is Quokka Ltd", personal=True)
-    assert manage.delete(library.workspace).memories == 1
+    assert library.projects.delete().memories == 1
 
 
 def test_a_skill_is_not_written_into_another_projects_folder(library, agent, tmp_path):

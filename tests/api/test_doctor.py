@@ -13,7 +13,6 @@ from afterword.api import doctor
 from afterword.api.vault import Vault
 from afterword.errors import HealthState, LibraryDamaged
 from afterword.maintenance import model_setup
-from afterword.projects import sources
 from afterword.records import Author
 
 QUERIES = ("staging port", "kiln", "src/deploy.py", "runbook rollback", "数据库", "old")
@@ -52,7 +51,7 @@ def filled(library, agent, project, monkeypatch):
     import_rows(library, message("The kiln is hot"), message("Is it?", role="assistant"))
     (project / "wiki").mkdir()
     (project / "wiki/run.md").write_bytes(b"# Runbook\n\nRollback with `src/deploy.py`.\n")
-    sources.add(library.workspace, project / "wiki", personal=False, progress=None)
+    library.sources.add_folder(project / "wiki")
     return library
 
 

@@ -6,7 +6,6 @@ import pytest
 from support.library import import_rows, texts
 
 import afterword
-from afterword.projects import manage
 
 EDGE = {"edge": {"source": "billing", "relation": "writes to", "target": "ledger"}}
 
@@ -28,7 +27,7 @@ def link_with_another(library, tmp_path, *, as_leader):
     with afterword.open(other) as elsewhere:
         elsewhere.remember("Elsewhere")
         leader, member = (library, elsewhere) if as_leader else (elsewhere, library)
-        manage.link_into_current(leader.workspace, str(member.workspace.cwd))
+        leader.projects.link_into_current(str(member.workspace.cwd))
 
 
 @pytest.mark.parametrize("as_leader", [True, False])

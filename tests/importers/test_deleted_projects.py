@@ -10,7 +10,6 @@ from support.library import as_agent, import_rows, message, texts
 
 import afterword
 from afterword.importers.export.jsonl import PROJECT_COPY, export_file
-from afterword.projects import manage
 
 RULE = "Firing starts at dawn"
 
@@ -49,7 +48,7 @@ def test_the_export_brings_a_deleted_project_back(library, home, project, tmp_pa
     with afterword.open(folder) as linked:
         linked.update(linked.remember("I work late").id, personal=True)
         linked.remember("Clay comes from York")
-        manage.link(linked.workspace, str(project))
+        linked.projects.link(str(project))
     with afterword.open(home) as other:
         other.remember("I like tabs", personal=True)
     before = contents(library, tmp_path / "before.jsonl")
@@ -60,7 +59,7 @@ def test_the_export_brings_a_deleted_project_back(library, home, project, tmp_pa
     assert b"tabs" not in path.read_bytes()
 
     for _ in "12":
-        removal = manage.delete(library.workspace)
+        removal = library.projects.delete()
         assert texts(library.memories()) == ["I like tabs"]
         assert as_agent(library).import_file(path).imported == 0
         report = library.import_file(path)
@@ -82,14 +81,14 @@ def test_what_was_purged_by_itself_stays_out(library, tmp_path):
     library.purge(library.recall("alone")[0].id)
     library.history.purge(session="before")
     library.vault.set("db", "plum-orchard")
-    manage.delete(library.workspace)
+    library.projects.delete()
     library.history.purge(session="late")
     library.import_file(path)
     library.purge(library.memories()[0].id)
     library.history.purge(session="after")
     for is_deleted in (False, True):
         if is_deleted:
-            manage.delete(library.workspace)
+            library.projects.delete()
         library.import_file(path)
         assert library.memories() == []
         assert sorted(texts(messages(library))) == ["Log in with [redacted]", "Said in kept"]
@@ -112,7 +111,7 @@ def test_the_export_brings_it_back_after_a_restore_too(library, tmp_path, is_bac
     import_rows(library, message("Said alone"))
     export_file(library.workspace, path := tmp_path / "copy.jsonl", PROJECT_COPY)
     library.purge(library.recall("alone")[0].id)
-    manage.delete(library.workspace)
+    library.projects.delete()
     library.backups.restore(backup, lambda: pytest.fail("This machine's key opens it."))
     assert history(library) == library.memories() == []
     library.import_file(path)
@@ -127,7 +126,7 @@ def test_a_returned_project_reaches_synced_devices(tmp_path, syncs_between):
             each.sync.init(str(tmp_path / "remote"), code=lambda: code_of(laptop), history=True)
         sync_until_quiet(laptop, desk)
         before = contents(laptop, path := tmp_path / "copy.jsonl")
-        manage.delete(laptop.workspace)
+        laptop.projects.delete()
         if syncs_between:
             sync_until_quiet(laptop, desk)
             assert history(desk) == desk.memories() == []

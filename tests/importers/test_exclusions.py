@@ -13,7 +13,6 @@ from support.logs import START, claude_rows, harness_rows, write_rows
 import afterword
 from afterword.history import capture_off_messages
 from afterword.history.harvest import record_plugin_start
-from afterword.projects import manage
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
 SECRET = [("The Wombat merger closes on Friday", "Wombat it is.")]
@@ -127,7 +126,7 @@ def test_what_was_said_without_the_harness_plugin_stays_out(library, home, proje
 def test_a_deleted_project_stays_out(library, home, project, move):
     host_log(home, project, SECRET)
     harvest(library)
-    manage.delete(library.workspace)
+    library.projects.delete()
     assert history(move(library, everything=True)) == []
 
 

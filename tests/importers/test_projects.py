@@ -9,7 +9,6 @@ from support.library import as_agent, configure, import_rows, message, texts
 from support.predecessors import agentmem_chain
 
 import afterword
-from afterword.projects import manage
 
 
 @pytest.fixture
@@ -41,7 +40,7 @@ def test_a_name_does_not_lead_to_another_folder(checkout, tmp_path):
     assert texts(shop.memories()) == ["Carts expire"]
     ((apart, name),) = report.unlinked.items()
     assert name == "api"
-    manage.link((theirs := checkout("birch/api")).workspace, apart[:8])
+    (theirs := checkout("birch/api")).projects.link(apart[:8])
     assert texts(theirs.memories()) == ["Birch signs with slot 4"]
     assert [x.import_file(path).imported for x in (api, shop, theirs)] == [0, 0, 0]
 
@@ -111,7 +110,7 @@ def test_each_project_of_a_whole_export_goes_by_its_remote(
     assert texts(birch.memories()) == ["Birch signs with slot 4", "Birch likes tabs"]
     assert (history(acme), len(history(birch))) == ([], 0 if is_markdown else 1)
     birch.remember("Birch ships on Fridays")
-    assert len(manage.list_projects(birch.workspace)[0]) == 2
+    assert len(birch.projects.listing().projects) == 2
     assert [x.import_file(path).imported for x in (acme, birch)] == [0, 0]
 
 
@@ -121,9 +120,9 @@ def test_a_project_without_a_remote_is_kept_apart_until_it_is_linked(checkout, t
     new = checkout("birch/api", "new", has_remote=False)
     assert len(new.import_file(path).unlinked) == 2
     assert texts(new.memories()) == ["Birch likes tabs"]
-    manage.link(new.workspace, manage.list_projects(birch.workspace)[1])
+    new.projects.link(birch.projects.listing().current)
     assert texts(new.memories()) == ["Birch signs with slot 4", "Birch likes tabs"]
-    manage.delete(new.workspace)
+    new.projects.delete()
     assert new.memories() == []
 
 
@@ -139,7 +138,7 @@ def test_an_agent_takes_only_its_own_project_from_a_whole_export(checkout, tmp_p
     acme = checkout("acme/api", "new")
     as_agent(acme).import_file(path)
     assert texts(acme.memories()) == ["Acme signs with slot 1"]
-    assert len(manage.list_projects(acme.workspace)[0]) == 1
+    assert len(acme.projects.listing().projects) == 1
 
 
 def test_a_section_added_to_a_whole_export_stays_with_its_project(checkout, tmp_path):

@@ -32,7 +32,7 @@ def clone_twice(*libraries):
 def lines(library, path, **options):
     """Without the messages' ids and that of this project, which differ between libraries."""
     library.export_file(path, **options)
-    own = manage.list_projects(library.workspace)[1].encode()
+    own = library.projects.listing().current.encode()
     rows = [json.loads(line) for line in path.read_bytes().replace(own, b"").splitlines()]
     said = {row.pop("id"): row["text"] for row in rows if "role" in row}
     rows = [row | {"evidence": [said[x] for x in row.get("evidence", ())]} for row in rows]

@@ -10,7 +10,6 @@ from support.library import configure, import_rows, texts
 import afterword
 from afterword.errors import Refused
 from afterword.memory.dedupe import MAX_PROPOSED
-from afterword.projects import manage
 from afterword.records import now
 
 FACT = "Staging listens on port 8443"
@@ -132,11 +131,11 @@ def test_a_link_deduplicates_and_an_unlink_gives_each_project_its_own(library, t
     with afterword.open(tmp_path / "other") as other:
         import_rows(library, old(ref="a"))
         import_rows(other, old(ref="b"))
-        manage.link(other.workspace, "project")
+        other.projects.link("project")
         capsule = capsule_of(other)
         if edited:
             other.update(capsule.id, tags=["net"])
-        manage.unlink(other.workspace)
+        other.projects.unlink()
         assert (capsule_of(library).ref, capsule_of(other).ref) == ("a", "b")
 
 

@@ -20,7 +20,6 @@ from support.library import configure, import_rows, message, stored, texts
 import afterword
 from afterword.errors import LibraryError
 from afterword.memory import purge_replay
-from afterword.projects import manage
 from afterword.store.purge.collect_for_restore import ErasedCounts
 
 FACT = "Staging listens on port 8443."
@@ -31,7 +30,7 @@ PURGES = {
     "memory": lambda library: library.purge(library.approve(library.pending()[0].id).id),
     "session": lambda library: library.history.purge("s1"),
     "project": lambda library: library.history.purge(None),
-    "deletion": lambda library: manage.delete(library.workspace),
+    "deletion": lambda library: library.projects.delete(),
 }
 
 
@@ -165,7 +164,7 @@ def test_a_removed_vault_value_stays_removed(library, file):
 def test_going_back_and_forth_spares_what_a_deleted_project_was_given_later(library, file):
     library.remember(SECRET)
     library.backups.write(file)
-    manage.delete(library.workspace)
+    library.projects.delete()
     library.remember(FACT)
     name = library.status().project
     kept = restore(library, file).kept
@@ -220,7 +219,7 @@ def test_devices_agree_on_the_purge_afterwards(pair, file, what, is_in_backup, w
     if is_in_backup:
         laptop.backups.write(file)
     if what == "deletion":
-        manage.delete(laptop.workspace)
+        laptop.projects.delete()
     else:
         laptop.purge(secret.id)
         laptop.purge(messages(laptop)[0].id)

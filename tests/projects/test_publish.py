@@ -13,7 +13,6 @@ from support.library import texts
 
 import afterword
 from afterword.errors import InvalidInput, SecretRefused
-from afterword.projects import sources
 from afterword.recall.sources import portable, wiki
 from afterword.runtime.resources import Runtime
 from afterword.text import portable_format as revisions
@@ -24,7 +23,7 @@ QUEUE = "Jobs wait in Redis.\r\n---\r\n# 队列"
 
 
 def bind(library, folder):
-    return sources.add(library.workspace, folder, personal=False, progress=None)
+    return library.sources.add_folder(folder)
 
 
 def contents(folder):

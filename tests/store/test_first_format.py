@@ -8,7 +8,6 @@ from support.cli import run
 from support.history import faults, history, sql
 from support.library import import_rows, texts
 
-from afterword.projects import manage
 from afterword.records import Edge
 from afterword.store import index_state
 
@@ -50,8 +49,8 @@ def test_all_of_its_records_are_there(old):
     assert old.vault.get("db") == "a made-up password"
     assert old.graph().edges == (Edge("web-shop", "calls", "billing-api"),)
     assert old.workspace.settings().recall_limit == 3
-    assert list(manage.linked_projects(old.workspace).values()) == ["old-shop"]
-    assert {x.name for x in manage.list_projects(old.workspace)[0]} == {"shop", "blog"}
+    assert list(old.projects.linked().values()) == ["old-shop"]
+    assert {x.name for x in old.projects.listing().projects} == {"shop", "blog"}
     assert faults(old) == []
 
 

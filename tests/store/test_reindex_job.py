@@ -9,7 +9,6 @@ from support.library import texts
 
 from afterword.files import try_lock
 from afterword.maintenance import launcher, repair
-from afterword.projects import sources
 from afterword.store import cipher, index_state, reindex, reindex_job
 from afterword.store.search_index import SearchIndex
 from afterword.text import entities, synonyms, tokenize
@@ -58,7 +57,7 @@ def test_every_corpus_is_reindexed_and_keeps_its_vectors(library, database, past
     past.session((f"Why is it so? {WORDS}.", f"{WORDS}, because the burrow there stays cool."))
     (wiki := tmp_path / "wiki").mkdir()
     (wiki / "zoo.md").write_text(f"# Zoo\n\n{WORDS} at noon.", encoding="utf-8")
-    sources.add(library.workspace, wiki, personal=False, progress=None)
+    library.sources.add_folder(wiki)
     library.update(library.memories()[0].id, text=f"{WORDS} all day")
     vector = "SELECT NULL, doc, 'some model', x'0000803f01' FROM memories"
     sql(library, f"INSERT INTO memory_vectors {vector}")

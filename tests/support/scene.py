@@ -9,7 +9,6 @@ from support.history import harvest, host_log, sql
 from support.hooks import HookedHost
 from support.library import as_agent, configure, import_rows
 
-from afterword.projects import manage, sources
 from afterword.records import now
 from afterword.store.usage import RecordTouch, UsageEvent
 
@@ -44,7 +43,7 @@ def build(library, home):
         if topic := PARENTS.get(row.get("kind")):
             row["parent"] = f"topic:{topic}"
     import_rows(library, *memories, *_past_sessions(queries, rng))
-    manage.rename(library.workspace, "harbour-infra")
+    library.projects.rename("harbour-infra")
     _past_use(library, queries, rng)
 
     (project / "deploy").mkdir()
@@ -59,7 +58,7 @@ def build(library, home):
     library.connect("staging", "runs behind", "gateway")
     (project / "wiki").mkdir()
     (project / "wiki" / "on-call.md").write_text("# On call\n\nPage the owner.\n", encoding="utf-8")
-    sources.add(library.workspace, project / "wiki", personal=False, progress=None)
+    library.sources.add_folder(project / "wiki")
 
     host = HookedHost("claude-code", home, project)
     for prompt, reply in TODAY:

@@ -9,7 +9,6 @@ from support.library import as_agent, import_rows, message, texts
 
 from afterword.errors import InvalidInput, NotFound, Refused, SyncError
 from afterword.memory.tree import outline
-from afterword.projects import manage
 from afterword.recall.hits import IN_CONFLICT
 from afterword.sync import git_transport, remote_names, targets
 
@@ -66,7 +65,7 @@ def test_a_device_joins_with_its_own_library_and_keeps_all_of_it(apart, remote):
     assert state_of(laptop) == state_of(desk)
     for each in apart:
         assert set(texts(each.memories())) == {"Known on the laptop.", "Known on the desk."}
-        assert len(manage.list_projects(each.workspace)[0]) == 1
+        assert len(each.projects.listing().projects) == 1
         assert len({each.vault.get(ref) for ref in each.vault.refs()}) == 2
         with each.workspace.read_unchecked() as txn:
             for text in ("Purged on the laptop.", "Purged on the desk."):
@@ -141,7 +140,7 @@ def test_a_deleted_project_is_deleted_on_every_device(pair):
     laptop, desk = pair
     shared(pair)
     import_rows(desk, message("Only the desk heard of zanzibar."))
-    manage.delete(laptop.workspace)
+    laptop.projects.delete()
     sync_until_quiet(*pair)
     assert not is_anywhere(desk, "zanzibar")
     assert state_of(laptop) == state_of(desk)

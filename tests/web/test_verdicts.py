@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from support.library import texts
 
 import afterword
-from afterword.projects import manage, sources
 
 CHANGED = "has changed since it was shown"
 
@@ -75,7 +74,7 @@ def test_a_relative_path_is_never_another_projects_folder(visit, library, projec
         other.remember("Something else")
         page = visit("project")
         here = page.url
-        page.goto(urljoin(here, f"../{manage.list_projects(other.workspace)[1]}/project"))
+        page.goto(urljoin(here, f"../{other.projects.listing().current}/project"))
         for field in ("[name=path]", "[name=other]"):
             page.locator(field).fill("docs")
             with page.expect_response("**/act/*") as answer:
@@ -85,5 +84,5 @@ def test_a_relative_path_is_never_another_projects_folder(visit, library, projec
         page.locator("[name=path]").fill("docs")
         page.keyboard.press("Enter")
         expect(toast(page)).to_have_text("Bound")
-        assert sources.listing(other.workspace) == []
-    assert [x.path for x in sources.listing(library.workspace)] == [str(project / "docs")]
+        assert other.sources.folders() == []
+    assert [x.path for x in library.sources.folders()] == [str(project / "docs")]

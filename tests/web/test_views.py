@@ -11,7 +11,6 @@ from support.legacy import build, row, usual_place
 from support.library import as_agent, configure, import_rows, message, stored, texts
 
 import afterword
-from afterword.projects import manage, sources
 
 PORT = "The staging server listens on port 8443."
 
@@ -172,7 +171,7 @@ def test_a_project_is_set_up_exported_and_deleted(visit, library, tmp_path):
     expect(page.locator("main")).to_contain_text("1 record")
     expect(page.locator("main")).not_to_contain_text("quokka")
     press(page, "Unbind", "Unbound")
-    assert sources.listing(library.workspace) == []
+    assert library.sources.folders() == []
 
     page.get_by_label("or a project’s name").fill(str(tmp_path / "sibling"))
     page.get_by_role("button", name="Link", exact=True).click()
@@ -224,7 +223,7 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
     library.connect(text[:60], "<b>", "<i>")
     proposal, other = (as_agent(library, session=text).suggest(f"{x} {text}") for x in "AB")
     import_rows(library, message(text, session=text[:60], speaker=text[:60], host=text[:60]))
-    manage.rename(library.workspace, text)
+    library.projects.rename(text)
     page = visit()
     for view in (
         *("review", "memories", "tree", "history", "graph", "projects", "project"),

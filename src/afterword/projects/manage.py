@@ -15,7 +15,6 @@ from afterword.history.retention import (
 )
 from afterword.memory import dedupe, move
 from afterword.memory.dedupe_job import deduplicate_library
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.memory.register_checkout import detach, register
 from afterword.memory.validation import validate_fields
@@ -44,7 +43,6 @@ class ProjectContents:
 
 def list_projects(workspace: Workspace) -> tuple[list[Project], str | None]:
     """Return every project, latest first, and the id of the working directory's project."""
-    require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         tables = txn.tables
         found = [replace(x, folder=_folder(tables, x.id)) for x in tables.projects.listing()]
@@ -66,7 +64,6 @@ def display_names(projects: Sequence[Project]) -> dict[str, str]:
 
 def contents(workspace: Workspace) -> ProjectContents:
     """Return what deleting or purging the project would erase."""
-    require_person(workspace.caller, "purge")
     members = list(linked_projects(workspace).values())
     with workspace.read_unchecked() as txn:
         tables, project = txn.tables, require_project(txn)
@@ -112,7 +109,6 @@ def by_id(workspace: Workspace, project: str) -> Workspace:
 
     For the current project that is `workspace` itself, which keeps access to the checkout's files.
     """
-    require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         if project == txn.view.project:
             return workspace
@@ -137,7 +133,6 @@ def display_name(workspace: Workspace) -> str:
 
 def linked_projects(workspace: Workspace) -> dict[str, str]:
     """Return the name of each project that was linked into this one, by id."""
-    require_person(workspace.caller, "list the projects")
     with workspace.read_unchecked() as txn:
         projects, own = txn.tables.projects, txn.view.project
         return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
@@ -177,7 +172,6 @@ def unlink(workspace: Workspace) -> str | None:
 
     Returns that project's id if the directory starts empty, or None if it gets its records back.
     """
-    require_person(workspace.caller, "unlink a project")
     location = workspace.locate(workspace.runtime.layers())
     with workspace.write() as txn:
         projects, shared = txn.tables.projects, require_project(txn)
@@ -205,7 +199,6 @@ def unlink_member(workspace: Workspace, member: str) -> None:
 
 
 def rename(workspace: Workspace, name: str) -> None:
-    require_person(workspace.caller, "rename a project")
     if not (name := validate_fields({"title": name})["title"]):
         raise InvalidInput("The name is empty. Give the project a name.")
     with workspace.write() as txn:
@@ -217,7 +210,6 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
 
     `named` is the name that the person typed as confirmation.
     """
-    require_person(workspace.caller, "delete a project")
     harvest_before_purge(workspace)
     with workspace.write() as txn:
         project = require_project(txn)

@@ -9,7 +9,6 @@ from pathlib import Path
 from afterword import files
 from afterword.errors import InvalidInput, SecretRefused
 from afterword.history.retention import require_project
-from afterword.memory.permissions import require_person
 from afterword.recall.sources import portable
 from afterword.records import Memory, State, Trust
 from afterword.runtime.workspace import Workspace
@@ -49,9 +48,8 @@ class PublishResult:
 def publish(workspace: Workspace, folder: str | os.PathLike[str]) -> PublishResult:
     """Write a revision file for each memory that was added, changed or withdrawn.
 
-    Raises Refused for an agent, and SecretRefused with nothing written.
+    Raises SecretRefused with nothing written.
     """
-    require_person(workspace.caller, "publish memories")
     root = Path(folder).expanduser().resolve()
     try:
         _validate_target(root)

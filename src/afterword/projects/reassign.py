@@ -11,7 +11,6 @@ from afterword.history import harvest, logs, project_assignment
 from afterword.history.logs.reader import header_of
 from afterword.history.retention import find_session, require_project
 from afterword.memory.move import move_checkout, move_records
-from afterword.memory.permissions import require_person
 from afterword.memory.register_checkout import register
 from afterword.projects.link_hints import WAS_SPLIT
 from afterword.records import Author, Memory
@@ -52,7 +51,6 @@ class _DryRun(Exception):
 
 def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
     """Move each record in the library to the project that its checkout is in now."""
-    require_person(workspace.caller, "split a project")
     runtime = workspace.runtime
     with workspace.read_unchecked() as txn:
         tables = txn.tables
@@ -78,7 +76,6 @@ def split(workspace: Workspace, *, dry_run: bool = False) -> Split:
 
 def move(workspace: Workspace, record_ids: Sequence[str], target: Workspace) -> Move:
     """Move memories, and sessions with the memories derived from them, to the target's project."""
-    require_person(workspace.caller, "move records between projects")
     with workspace.write() as txn:
         tables, project = txn.tables, require_project(txn)
         location = target.locate(workspace.runtime.layers())

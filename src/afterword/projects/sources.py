@@ -6,7 +6,6 @@ from pathlib import Path
 
 from afterword.errors import InvalidInput, NotFound
 from afterword.maintenance import model_setup
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.recall.sources import portable
 from afterword.recall.sources.wiki import is_real_directory
@@ -44,7 +43,6 @@ def add(
     workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
 ) -> FolderBinding:
     """Bind the folder, or read it again if it is bound, and return once it is searchable."""
-    require_person(workspace.caller, "bind a source")
     path = str(folder.expanduser().resolve())
     if not Path(path).is_dir() or replace_invalid_characters(path) != path:
         raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
@@ -60,7 +58,6 @@ def add(
 
 
 def listing(workspace: Workspace) -> list[FolderBinding]:
-    require_person(workspace.caller, "list the sources")
     with workspace.read_unchecked() as txn:
         sources = txn.tables.passages.sources(txn.view)
     for source in sources:

@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from afterword.errors import HealthState, InvalidInput, LegacyError, NotFound
 from afterword.locations import TENCENTDB_VARIABLE, default_tencentdb_path
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.runtime.workspace import Workspace
 from afterword.store.external import readonly_sqlite
@@ -66,10 +65,8 @@ class TencentDBHealth:
 def bind(workspace: Workspace, path: Path, session_keys: Sequence[str]) -> bool:
     """Bind these sources of the file to this project. The file need not exist yet.
 
-    Returns False if all were bound already. Raises Refused for an agent, and InvalidInput for a
-    symlink.
+    Returns False if all were bound already. Raises InvalidInput for a symlink.
     """
-    require_person(workspace.caller, "bind a source")
     workspace.require_project()
     real = _validate_path(path)
     if any(replace_invalid_characters(x) != x for x in session_keys):
@@ -87,7 +84,6 @@ def add(
 
     Without `path`, the file is the one that `listing` shows. Raises LegacyError or NotFound.
     """
-    require_person(workspace.caller, "bind a source")
     files = listing(workspace, path)
     if selectors and len(files) > 1:
         files = [x for x in files if all(_matching(x.sources, each) for each in selectors)] or files
@@ -114,7 +110,6 @@ def remove(workspace: Workspace, selector: str) -> list[str]:
 
     Returns the unbound session keys, which is none if `selector` matches nothing bound here.
     """
-    require_person(workspace.caller, "remove a source")
     with workspace.read_unchecked() as read_txn:
         bound = read_txn.tables.tencentdb_bindings.in_view(read_txn.view)
     absolute = Path(selector).expanduser().absolute()
@@ -133,7 +128,6 @@ def remove(workspace: Workspace, selector: str) -> list[str]:
 
 def listing(workspace: Workspace, path: Path | None = None) -> list[TencentDBFile]:
     """Describe the file at `path`, or else every bound file and the one at the default path."""
-    require_person(workspace.caller, "list the sources")
     with workspace.read_unchecked() as txn:
         known = txn.tables.tencentdb_bindings.paths()
     paths = [str(_validate_path(path))] if path else _with_default(known)

@@ -19,7 +19,6 @@ from afterword.api.browse import REVIEW_PAGE_SIZE
 from afterword.hosts.dsh import layout, npm_pack
 from afterword.hosts.dsh.install import install
 from afterword.hosts.dsh.manifest import manifest
-from afterword.projects import manage, sources
 from afterword.settings import Settings
 from afterword.web.i18n import catalog
 
@@ -165,7 +164,7 @@ def test_links_and_sources(call, library, wiki, tmp_path):
     assert "wades" not in json.dumps(shown)
     call("unlink", {"id": link["id"]})
     call("unbind", {"id": source["id"]})
-    assert (library.memories(), sources.listing(library.workspace)) == ([], [])
+    assert (library.memories(), library.sources.folders()) == ([], [])
 
 
 def test_a_big_export_is_streamed_by_a_process_of_its_own(web, call, library, project):
@@ -238,7 +237,7 @@ def pick(page, library):
 
     def picked():
         section = open_section(page)
-        current = manage.list_projects(library.workspace)[1]
+        current = library.projects.listing().current
         section.get_by_role("combobox", name="Project").select_option(current)
         return section
 
@@ -297,7 +296,7 @@ def test_a_long_queue_has_pages(pick, agent):
 
 def test_settings_sources_export_and_delete(page, pick, library, wiki):
     library.remember(FACT)
-    manage.rename(library.workspace, "shop")
+    library.projects.rename("shop")
     section = pick()
     section.get_by_role("tab", name="Review").press("ArrowRight")
     expect(section.get_by_role("switch", name="Titles only")).to_be_disabled()

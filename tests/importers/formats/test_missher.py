@@ -22,7 +22,6 @@ from support.predecessors import (
 
 import afterword
 from afterword.errors import InvalidInput
-from afterword.projects import manage
 
 MEMORIES = "approved_memories"
 
@@ -102,7 +101,7 @@ def test_an_unmatched_project_waits_under_its_name(library, database, other, by_
     assert name == f"project-{missher_alias(other)[:8]}"
     with afterword.open(other) as there:
         if by_link:
-            manage.link(there.workspace, name)
+            there.projects.link(name)
         assert there.import_file(database).imported == 0
         assert {"The other one ships on Fridays.", "Perhaps Thursdays."} <= set(everything(there))
         assert "Try Valkey." not in everything(there)
@@ -169,7 +168,7 @@ def test_an_agent_changes_no_setting_binding_or_other_project(library, agent, da
     assert (report.carried, bound(library)) == ({}, [])
     assert library.workspace.settings().capture == "work"
     assert "confirmed" not in {x.trust for x in everything(library).values()}
-    assert len(manage.list_projects(library.workspace)[0]) == 1
+    assert len(library.projects.listing().projects) == 1
 
 
 def export(path, name, short_hash):

@@ -10,7 +10,6 @@ from support.library import texts
 
 import afterword
 from afterword.errors import NotFound, Refused
-from afterword.projects import manage, sources
 from afterword.recall.sources import wiki as wiki_module
 from afterword.records import Source
 from afterword.runtime.resources import Runtime
@@ -25,7 +24,7 @@ def write(path, text):
 
 
 def bind(library, folder, *, personal=False):
-    return sources.add(library.workspace, folder, personal=personal, progress=None)
+    return library.sources.add_folder(folder, personal=personal)
 
 
 def leftovers(library):
@@ -94,7 +93,7 @@ def test_a_folder_that_comes_back_is_searched_again(library, page, tmp_path):
     away = page.parent.rename(tmp_path / "away")
     page.parent.symlink_to(away)
     assert library.recall("Redis") == []
-    assert sources.listing(library.workspace)[0].state == "missing"
+    assert library.sources.folders()[0].state == "missing"
     page.parent.unlink()
     away.rename(page.parent)
     assert library.recall("Redis")
@@ -145,12 +144,12 @@ def test_a_folder_keeps_to_its_project_and_scope(library, page, tmp_path):
 
 @pytest.mark.parametrize("how", ["remove", "delete the project"])
 def test_nothing_is_left_of_a_folder_that_is_gone(library, page, how):
-    (binding,) = sources.listing(library.workspace)
+    (binding,) = library.sources.folders()
     if how == "remove":
-        sources.remove(library.workspace, binding.id)
+        library.sources.remove_folder(binding.id)
     else:
         library.connect("Redis", "backs", "jobs")
-        manage.delete(library.workspace)
+        library.projects.delete()
     # As a host would that was reading the folder just then.
     library.workspace.runtime.wiki.refresh(Source(binding.id, None, binding.path))
     assert leftovers(library) == ([], {})

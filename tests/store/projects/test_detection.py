@@ -12,7 +12,6 @@ from support.library import as_agent, texts
 
 import afterword
 from afterword.errors import NotFound, Refused
-from afterword.projects import manage, sources
 from afterword.store.projects.birth_time import birth_time
 from afterword.store.projects.detection import normalize_remote
 
@@ -96,7 +95,7 @@ def test_no_remote_is_stored_and_no_path_is_in_what_syncs_or_outlasts_a_deletion
     pages = connection.serialize("main")
     assert FACT.encode() in pages and b"git.example" not in pages
     assert project.parent.name not in str(connection.execute("SELECT body FROM bodies").fetchall())
-    manage.delete(library.workspace)
+    library.projects.delete()
     library.memories()
     assert not is_anywhere(library, project.parent.name)
 
@@ -133,7 +132,7 @@ def test_clones_that_shared_take_their_own_records_along(tmp_path, home):
         with afterword.open(folder) as library:
             library.remember(f"The {folder.name} wombat runs on port 1")
             library.connect(folder.name, "feeds", "wombat")
-            sources.add(library.workspace, folder / "docs", personal=False, progress=None)
+            library.sources.add_folder(folder / "docs")
     run_json("harvest")
     assert len(seen_from(folders[0])) == 2
     for folder in folders:
@@ -163,7 +162,7 @@ def test_a_link_outlasts_a_change_of_remote(tmp_path):
     api, web = (repository(tmp_path / x, f"https://git.example/{x}.git") for x in ("api", "web"))
     remember(api)
     with afterword.open(web) as library:
-        manage.link(library.workspace, "api")
+        library.projects.link("api")
     assert seen_from(point(web, "site")) == seen_from(point(api, "backend")) == [FACT]
 
 
@@ -225,7 +224,7 @@ def test_a_submodule_sees_its_superproject_until_it_is_unlinked(tmp_path):
     assert seen_from(app / "vendor/lib") == [FACT]
     assert seen_from(repository(app / "nested")) == seen_from(lib) == []
     with afterword.open(app / "vendor/lib") as library:
-        manage.unlink(library.workspace)
+        library.projects.unlink()
     remember(app / "vendor/lib", "The library's")
     assert (seen_from(app), seen_from(app / "vendor/lib")) == ([FACT], ["The library's"])
 
