@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from unittest import mock
 
 from afterword.agent.backend import Backend
-from afterword.hosts.hooks.adapters import find_dialect
+from afterword.hosts.hooks.entry import find_adapter
 from afterword.hosts.hooks.events import HANDLERS, Event
 
 HOOK = (sys.executable, "-P", "-m", "afterword.hosts.hooks")
@@ -39,15 +39,15 @@ class HookedHost:
 
     def send(self, name, **fields):
         """Handle an event in this process, without the deadline, which would exit it."""
-        dialect = find_dialect([self.name])
-        outputs, event = [], Event.of(name, self.event(name, **fields), dialect)
+        adapter = find_adapter([self.name])
+        outputs, event = [], Event.of(name, self.event(name, **fields), adapter)
         entry = "sdk-cli" if self.source == "exec" else "cli"
         with (
             mock.patch.dict(os.environ, CLAUDE_CODE_ENTRYPOINT=entry),
             closing(Backend.open("hook")) as backend,
             backend.request(),
         ):
-            HANDLERS[name](backend, dialect, event, lambda x: outputs.append(x) or True)
+            HANDLERS[name](backend, adapter, event, lambda x: outputs.append(x) or True)
         return outputs[0] if outputs else {}
 
     def run(self, event, *arguments, command=HOOK, env=None):

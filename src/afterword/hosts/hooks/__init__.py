@@ -1,1 +1,1 @@
-"""Handles the hooks of Claude Code and Codex."""
+"""Answers the hooks of the hosts that have them."""

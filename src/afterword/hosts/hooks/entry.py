@@ -7,15 +7,19 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from afterword.errors import AfterwordError, InvalidInput
+
+if TYPE_CHECKING:
+    from afterword.host_specs.hook_adapter import HookAdapter
 
 DOCTOR_EVENT = "AfterwordDoctor"
 """A health-check event. `doctor` needs a response, since a broken hook exits with 0 too."""
 INPUT_SECONDS = 5.0
 STOP_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
+_MAX_CAUSE_CHARACTERS = 500
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
@@ -45,12 +49,23 @@ def run(arguments: Sequence[str]) -> None:
         hook.disarm()
 
 
+def find_adapter(arguments: Sequence[str]) -> "HookAdapter":
+    """Return the adapter of the host that the hook's command names."""
+    from afterword.host_specs.registry import HOOK_ADAPTERS, either
+
+    for host, adapter in HOOK_ADAPTERS.items():
+        if host in map(str.lower, arguments):
+            return adapter
+    raise InvalidInput(f"`afterword hook` takes the host's name: {either([*HOOK_ADAPTERS])}.")
+
+
 class _Hook:
     """One hook invocation, with a watchdog timer that enforces its deadline."""
 
     def __init__(self, arguments: list[str]) -> None:
         self._arguments = arguments
-        self._host = self._event = ""
+        self._adapter: HookAdapter | None = None
+        self._event = ""
         self._response_lock = threading.Lock()
         self._timer: threading.Timer | None = None
 
@@ -58,11 +73,9 @@ class _Hook:
         self._arm(INPUT_SECONDS)
         from afterword.agent.backend import Backend
         from afterword.hosts.hooks import failures
-        from afterword.hosts.hooks.adapters import find_dialect
         from afterword.hosts.hooks.events import HANDLERS, Event
 
-        dialect = find_dialect(self._arguments)
-        self._host = dialect.host
+        adapter = self._adapter = find_adapter(self._arguments)
         fields = _read_input()
         name = fields.get("hook_event_name")
         if not isinstance(name, str):
@@ -75,19 +88,21 @@ class _Hook:
         with closing(Backend.open("hook")) as backend, backend.request():
             seconds = backend.settings().recall_timeout
             self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
-            HANDLERS[name](backend, dialect, Event.of(name, fields, dialect), self._send)
-            failures.clear(backend.locations, self._host, name)
+            HANDLERS[name](backend, adapter, Event.of(name, fields, adapter), self._send)
+            failures.clear(backend.locations, adapter.host, name)
 
     def fail(self, cause: str) -> None:
         with suppress(Exception):
             from afterword.hosts.hooks import failures
-            from afterword.hosts.hooks.adapters import unavailable_output
             from afterword.locations import Locations
+            from afterword.text.display import truncate
 
             cause = " ".join(cause.split())
-            if self._event:
-                self._send(unavailable_output(self._event, cause))
-            failures.record(Locations.find(), self._host, self._event, cause)
+            if self._adapter and self._event:
+                notice = f"Memory: unavailable. {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+                self._send(self._adapter.failure_output(self._event, notice))
+            host = self._adapter.host if self._adapter else ""
+            failures.record(Locations.find(), host, self._event, cause)
         with suppress(Exception):
             os.write(2, f"afterword: {cause}\n".encode(errors="replace"))
 

@@ -16,6 +16,7 @@ from afterword.agent.tools.default import find_tool, offered_tools
 from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.tools.render import with_no_project_note
 from afterword.errors import AfterwordError, HostError
+from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS
 from afterword.hosts.instructions import find_target
 from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
@@ -23,8 +24,6 @@ from afterword.locations import HOME_VARIABLE
 from afterword.settings import Settings
 
 UNKNOWN_HOST = "mcp"
-# By how a client's name begins. Claude Desktop, `claude-ai`, is not Claude Code.
-_HOSTS = ("claude-code", "codex", "gemini", "cursor", "opencode", "dsh", "qwen", "codebuddy")
 
 
 @dataclass(frozen=True)
@@ -81,13 +80,13 @@ class Service:
         """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
             return
-        self._host = next(filter(client.lower().startswith, _HOSTS), UNKNOWN_HOST)
+        self._host = _host_of(client)
         self._turns = self._backend.turns(HostProfile(self._host))
         logger = logging.getLogger(__name__)
         try:
             if self._host != UNKNOWN_HOST and self._backend.is_in_use():
                 self._require_persistent_library()
-                if self._host in ("claude-code", "codex"):
+                if self._host in HOOK_ADAPTERS:
                     self._jobs.harvest_missed_by_hooks()
                 settings, target = self._backend.settings(), find_target(self._host)
                 if path := inject_once(target, settings, self._backend.locations):
@@ -172,3 +171,10 @@ class Service:
                 "The library would lie in the plugin's folder, which the host may delete. "
                 f"Set {HOME_VARIABLE} to another folder."
             )
+
+
+def _host_of(client: str) -> str:
+    for host, spec in HOST_SPECS.items():
+        if spec.client_prefix and client.lower().startswith(spec.client_prefix):
+            return host
+    return UNKNOWN_HOST
