@@ -10,7 +10,8 @@ from support.library import as_agent, import_rows, message, texts
 from afterword.errors import InvalidInput, NotFound, Refused, SyncError
 from afterword.memory.tree import outline
 from afterword.recall.hits import IN_CONFLICT
-from afterword.sync import git_transport, remote_names, targets
+from afterword.sync import git_transport, targets
+from afterword.sync.targets import remote_names
 
 FACT = "The warehouse service listens on port 8471."
 

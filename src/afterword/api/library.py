@@ -21,13 +21,7 @@ from afterword.locations import Locations
 from afterword.maintenance import model_setup
 from afterword.memory import purge
 from afterword.memory.permissions import require_person
-from afterword.records import (
-    Caller,
-    Excerpt,
-    Memory,
-    Progress,
-    Record,
-)
+from afterword.records import Caller, Excerpt, Memory, Progress, Record
 from afterword.runtime.workspace import open_workspace
 
 if TYPE_CHECKING:
@@ -255,7 +249,7 @@ class Library(Reviewer):
     def remnants(self) -> list["RemainingCopy"]:
         """Return the snapshots, backups and remotes that may still contain purged text."""
         from afterword.api.backups import REMOTE, RemainingCopy
-        from afterword.sync import remote_names
+        from afterword.sync.targets import remote_names
 
         remotes = [RemainingCopy(x, REMOTE, certain=False) for x in remote_names(self.workspace)]
         return [*self.backups.remnants(), *remotes]

@@ -1,10 +1,11 @@
-"""Parses a sync target (a folder, a Git remote or a relay's URL), and opens its transport."""
+"""Sync targets (a folder, a Git remote or a relay's URL): parses one, and opens its transport."""
 
 import re
 from pathlib import Path
 
 from afterword.errors import InvalidInput
 from afterword.runtime.workspace import Workspace
+from afterword.store.sync.state import SyncState
 from afterword.sync.folder_transport import FolderTransport
 from afterword.sync.git_transport import GitTransport
 from afterword.sync.transport import Transport
@@ -57,3 +58,10 @@ def connect(target: str, workspace: Workspace) -> Transport:
     from afterword.sync.relay_transport import RelayTransport  # Its HTTP client is slow to import.
 
     return RelayTransport(target, workspace)
+
+
+def remote_names(workspace: Workspace) -> list[str]:
+    """Return the configured remote, if any: it keeps, encrypted, what was sent before a purge."""
+    with workspace.runtime.database.read() as tables:
+        binding = SyncState(tables.connection).binding()
+    return [binding.target] if binding else []
