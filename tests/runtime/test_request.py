@@ -134,7 +134,7 @@ def test_the_api_and_the_command_read_once_for_each_call(reads, library, project
 
 def test_the_page_reads_once_for_each_request(reads, library):
     entry = PageCredentials(8400)
-    with Site(library.workspace, entry) as site, asyncio.Runner() as runner:
+    with Site(library, entry) as site, asyncio.Runner() as runner:
         client = httpx2.AsyncClient(
             transport=httpx2.ASGITransport(site.app),
             base_url=f"{entry.origin}{entry.root}here/",
