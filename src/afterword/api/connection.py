@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from afterword.api.access import Facade, open_to_agents
 from afterword.api.library import Library
 from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
@@ -16,22 +17,22 @@ from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import NO_LOCATION
 
 
-class Connection:
+class Connection(Facade):
     """One open database and model, shared by the libraries that it returns, which need no closing.
 
     One thread uses it at a time.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-
+    @open_to_agents
     def close(self) -> None:
         self._workspace.runtime.close()
 
+    @open_to_agents
     def request(self) -> AbstractContextManager[None]:
         """In this block, all calls share one snapshot of the settings and the project locations."""
         return self._workspace.runtime.request()
 
+    @open_to_agents
     def library(self, project: str | None = None, *, folder: Path | None = None) -> Library:
         """Return the library of the project with this full id, or else of `folder`.
 
@@ -43,10 +44,12 @@ class Connection:
             workspace = manage.by_id(workspace, project)
         return Library(workspace)
 
+    @open_to_agents
     def use_host_settings(self, values: Mapping[str, object]) -> None:
         """Apply the settings that a host has in its own configuration."""
         self._workspace.runtime.host_settings = values
 
+    @open_to_agents
     def warm_up_model(self, helper: "Connection") -> Callable[[], object] | None:
         """Start loading the model. Returns a job for `helper`'s thread that loads the vectors.
 

@@ -12,7 +12,6 @@ from afterword.maintenance.verify import (
     verify_ledger,
     verify_revision_log,
 )
-from afterword.memory.permissions import require_person
 from afterword.records import Progress
 from afterword.runtime.workspace import Workspace
 from afterword.store.database import LOCK_WAIT_SECONDS
@@ -26,7 +25,6 @@ def salvage(workspace: Workspace, progress: Progress | None) -> "SalvageReport |
     """Salvage a damaged library, and store the queued saves. Returns None if it is intact."""
     from afterword.store.salvage import job
 
-    require_person(workspace.caller, "salvage the library")
     runtime = workspace.runtime
     if not is_damaged(runtime.database):
         return None
@@ -41,7 +39,6 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
 
     Raises LibraryDamaged, and changes nothing, if the source data is damaged.
     """
-    require_person(workspace.caller, "rebuild the indexes")
     runtime = workspace.runtime
     if not runtime.database.exists():
         return False

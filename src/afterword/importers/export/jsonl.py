@@ -17,7 +17,6 @@ from afterword.importers.native import edges, exclusions, project_refs, revision
 from afterword.importers.report import ExportReport
 from afterword.locations import Locations
 from afterword.memory.import_side_effects import ManualStep, command_for
-from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory, Message, Record, Scope, State, Trust
 from afterword.runtime.workspace import Workspace
@@ -48,7 +47,6 @@ PROJECT_COPY = ExportSelection(personal=False, forgotten=True, derived=True)
 
 
 def export_file(workspace: Workspace, path: Path, selection: ExportSelection) -> ExportReport:
-    require_person(workspace.caller, "export the library")
     target = validate_target(workspace, path).resolve()
     count, everything = 0, selection.everything
     try:
@@ -86,7 +84,6 @@ def validate_target(workspace: Workspace, path: Path) -> Path:
 
 def export_lines(workspace: Workspace, selection: ExportSelection) -> Generator[bytes, None, None]:
     """Stream an export. A transaction stays open until the generator is exhausted or closed."""
-    require_person(workspace.caller, "export the library")
     with closing(_rows(workspace, selection)) as rows:
         yield from map(_encode_line, rows)
 
