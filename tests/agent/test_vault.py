@@ -102,6 +102,15 @@ def test_a_memory_can_hold_only_the_pointer(library, agent):
         agent.vault.get(REF)
 
 
+def test_an_agent_sees_only_the_refs_that_its_memories_point_to(library, agent):
+    library.vault.set(REF, VALUE)
+    library.vault.set("other/token", "plum orchard")
+    library.remember(f"The database password: → vault:{REF}")
+
+    assert agent.vault.refs() == [REF]
+    assert library.vault.refs() == sorted([REF, "other/token"])
+
+
 def test_earlier_copies_are_named_and_stay_out_of_exports(library, project):
     earlier = library.remember(f"Log in with {VALUE}")
     assert library.vault.set(REF, VALUE, erase=False).copies == (earlier.id[:8],)
