@@ -25,6 +25,7 @@ from afterword.projects.sources import WITHHELD_REMEDY
 from afterword.recall.sources import portable
 from afterword.records import local_day
 from afterword.runtime.workspace import Workspace
+from afterword.store.reindex import Reindexer
 from afterword.store.snapshots import BACKUP, DAMAGED, REPLACED, Snapshots
 from afterword.store.tables import QueryTimeout, Tables
 from afterword.text.display import counted
@@ -138,18 +139,24 @@ class _CheckRunner:
                 for _ in tables.evidence.content(raw):
                     pass
             gaps = len(tables.evidence.gaps())
-        listed = f" `afterword gaps` lists {counted(gaps, 'gap')}." * (gaps > 0)
+        listed = f" `afterword gaps` lists {counted(gaps, 'gap')}." if gaps > 0 else ""
         return Check(name, "ok", f"The hash chain holds.{listed}")
 
     def _check_indexes(self, name: str) -> Check:
         embedder = self._runtime.embedder()
         with self._read() as tables:
             part = verify.first_difference(tables, embedder, embed=not self._quick)
+            is_current = Reindexer(tables).is_current()
         if part:
             detail = f"The {part} differ from what they are derived from."
             return Check(name, "corrupt", detail, "The person can run `afterword doctor --fix`.")
-        left_out = " Embedding a sample again was left out." * bool(self._quick and embedder)
+        left_out = " Embedding a sample again was left out." if self._quick and embedder else ""
         detail = f"Heads, terms, mentions, sizes and vectors match their sources.{left_out}"
+        if not is_current:
+            detail = (
+                "Heads and vectors match their sources. Terms, mentions and sizes were not "
+                f"compared, since another release's rules made some of them.{left_out}"
+            )
         return Check(name, "ok", detail)
 
     def _check_model(self, name: str) -> Check:

@@ -114,7 +114,9 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
         say("No use of memory is on record for that session and time.")
     for number, turn in enumerate(turns):
         prompt = turn.prompt or (_NOT_IN_HISTORY if turn.has_prompt else "(no prompt)")
-        say(*[""] * bool(number), f"{_format_time(turn.time)}  {prompt}")
+        if number:
+            say("")
+        say(f"{_format_time(turn.time)}  {prompt}")
         rows = [
             [f"  {_humanize(stage)}", item.short_id, _describe_item(item)]
             for stage, items in turn.stages.items()
@@ -129,7 +131,8 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
 
 
 def _describe_item(item: AuditedRecord) -> str:
-    details = ", ".join(filter(None, [*item.lanes, item.note, "edited since" * item.edited_since]))
+    edited = "edited since" if item.edited_since else ""
+    details = ", ".join(filter(None, [*item.lanes, item.note, edited]))
     return (item.title or "(not in this project's memory)") + (f" ({details})" if details else "")
 
 

@@ -44,10 +44,11 @@ def status(as_json: AsJson = False) -> None:
         if report.unembedded:
             waiting = counted(report.unembedded, "record has", "records have")
             model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
-        mode = report.mode + ", strict" * report.strict
+        mode = report.mode + (", strict" if report.strict else "")
         unchecked = f" ({report.unchecked_pages:,} pages not checked; `afterword doctor` reads all)"
+        location = report.library + (unchecked if report.unchecked_pages else "")
         rows = [
-            ["Library", report.state, report.library + unchecked * bool(report.unchecked_pages)],
+            ["Library", report.state, location],
             ["Project", mode, report.project + ("" if report.fault else f": {contents}")],
             ["Model", report.model.state, model],
             *(["Legacy", each.state, each.detail] for each in report.legacy),
@@ -118,8 +119,8 @@ def _print_salvaged(salvaged: "SalvageReport") -> None:
     for loss in salvaged.lost:
         count = "perhaps some" if loss.count is None else f"{loss.count:,}"
         ids = loss.short_ids[:_MAX_IDS]
-        more = ["more with --json"] * (len(loss.ids) > _MAX_IDS)
-        named = f" ({', '.join(ids + more)})" * bool(ids)
+        more = ["more with --json"] if len(loss.ids) > _MAX_IDS else []
+        named = f" ({', '.join(ids + more)})" if ids else ""
         say(f"  {loss.kind}: {count}{named}. {loss.advice}".rstrip())
     say(f"The damaged file is kept as {salvaged.kept}", "")
 

@@ -128,7 +128,7 @@ def brief(as_json: AsJson = False) -> None:
                 hit.kind,
                 hit.short_id,
                 hit.date,
-                "(unreviewed) " * (hit.trust is Trust.AGENT)
+                ("(unreviewed) " if hit.trust is Trust.AGENT else "")
                 + truncate(labelled_text(hit), 400 if hit.parts else 240),
             ]
             for hit in result.hits

@@ -70,7 +70,7 @@ def report_import(report: ImportReport) -> None:
         print_table(["", "", ""], rows)
     if reasons != report.reasons or any(len(x.places) > _MAX_POSITIONS for x in reasons):
         say("--json lists every place and reason.")
-    not_undoable = [*report.carried, *["history from logs"] * bool(report.harvested)]
+    not_undoable = [*report.carried, *(["history from logs"] if report.harvested else [])]
     if not_undoable and not report.dry_run:
         say(f"`afterword undo` does not take back the {' or the '.join(not_undoable)}.")
     for project, name in report.unlinked.items():
@@ -121,5 +121,7 @@ def report_export(report: ExportReport, as_json: bool, note: str = "") -> None:
 
 
 def _format_reason(reason: Reason) -> str:
-    shown = ", ".join(reason.places[:_MAX_POSITIONS]) + ", …" * (reason.count > _MAX_POSITIONS)
+    shown = ", ".join(reason.places[:_MAX_POSITIONS])
+    if reason.count > _MAX_POSITIONS:
+        shown += ", …"
     return reason.reason + (f" ({shown})" if reason.places else "")

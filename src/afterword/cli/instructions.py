@@ -108,5 +108,5 @@ def _process_target(target: "Target", library: Library, writes: bool, remove: bo
 
 def _cells(row: _Row) -> tuple[str, ...]:
     no_file = "" if row.error else "none: paste `afterword rules` into its user rules"
-    state = row.state + " (changed)" * row.changed
+    state = row.state + (" (changed)" if row.changed else "")
     return row.id, "yes" if row.present else "no", state, row.file or no_file

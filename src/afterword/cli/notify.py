@@ -77,5 +77,5 @@ def _fail_unless_sent(receipts: "list[Receipt]") -> None:
     if unsent := next((x for x in receipts if x.status != "sent"), None):
         state = {"waiting": "is not sent yet", "failed": "was not sent"}.get(unsent.status)
         parts = [f"Message {unsent.id} {state or 'has an unknown outcome'}.", unsent.detail]
-        warn(" ".join(filter(None, [*parts, _RETRY * (unsent.status == "waiting")])))
+        warn(" ".join(filter(None, [*parts, _RETRY if unsent.status == "waiting" else ""])))
         raise typer.Exit(1)

@@ -110,8 +110,9 @@ def _branch_json(branch: TreeRow, hits: dict[str, Hit]) -> dict[str, Any]:
 
 
 def _label(hit: Hit) -> str:
-    labels = [hit.kind, *["unreviewed"] * (hit.trust is Trust.AGENT), *hit.marks]
-    labels += ["personal"] * (hit.scope is Scope.PERSONAL)
+    labels = [hit.kind, *(["unreviewed"] if hit.trust is Trust.AGENT else []), *hit.marks]
+    if hit.scope is Scope.PERSONAL:
+        labels.append("personal")
     return f"{hit.short_id}  {hit.title} ({', '.join(labels)})"
 
 

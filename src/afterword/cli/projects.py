@@ -40,7 +40,7 @@ def list_projects(as_json: AsJson = False) -> None:
             local_day(each.last_used) if each.last_used else "",
             f"{each.memories:,}",
             f"{each.messages:,}",
-            each.name + " (here)" * (each.id == current),
+            each.name + (" (here)" if each.id == current else ""),
             each.folder or "",
         ]
         for each in projects

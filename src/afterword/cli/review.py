@@ -165,6 +165,7 @@ def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> No
         (hit,) = library.describe([memory])
         say(f"{verdict.capitalize()}. {hit.short_id} is {memory.state}: {hit.title}")
         if memory.is_active and (memory.pinned or memory.kind is Kind.RULE):
-            say(f"It is a {'pinned ' * memory.pinned}{memory.scope} {memory.kind}.")
+            pinned = "pinned " if memory.pinned else ""
+            say(f"It is a {pinned}{memory.scope} {memory.kind}.")
         if memory.overrides:
             say("The personal memory that it replaces here stays in force in other projects.")

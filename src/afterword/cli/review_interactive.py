@@ -53,7 +53,7 @@ def run(library: Library) -> None:
         if verdict == "quit":
             break
         decided += verdict == "decided"
-    undo_hint = " `afterword undo` takes back the last." * bool(decided)
+    undo_hint = " `afterword undo` takes back the last." if decided else ""
     say("", f"Decided on {counted(decided, 'item')}.{undo_hint}")
     if omitted:
         say(f"{omitted:,} more follow once these are settled.")

@@ -24,7 +24,7 @@ def log(record_id: RecordId, as_json: AsJson = False) -> None:
         return
     for entry in entries:
         when = f"{entry.time.astimezone():%Y-%m-%d %H:%M}"
-        action = f"{entry.action} by the {entry.author}" + " (imported)" * entry.imported
+        action = f"{entry.action} by the {entry.author}" + (" (imported)" if entry.imported else "")
         say(f"{entry.number}  {when}  {action}")
         say(*(f"    {line}" for line in _format_entry(entry, is_first=entry is entries[0])), "")
     if len(entries) > 1:
@@ -50,7 +50,7 @@ def revert(
 def _format_entry(entry: LogEntry, *, is_first: bool) -> list[str]:
     has_own_title = not starts_with_title(entry.text, entry.title)
     if is_first:
-        return [entry.title] * has_own_title + entry.text.splitlines()
+        return ([entry.title] if has_own_title else []) + entry.text.splitlines()
     is_reworded = any(change.field == "text" for change in entry.changes)
     lines = []
     for change in entry.changes:

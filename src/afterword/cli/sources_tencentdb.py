@@ -51,5 +51,5 @@ def print_files(files: Sequence[TencentDBFile], *, with_advice: bool = True) -> 
 def _cells(source: TencentDBSource, *, is_counted: bool) -> list[str]:
     counts = [f"{x:,}" if is_counted else "" for x in (source.facts, source.messages)]
     days = [local_day(x) if x else "" for x in (source.first, source.last)]
-    projects = ", ".join(source.projects) + " (here)" * source.here
+    projects = ", ".join(source.projects) + (" (here)" if source.here else "")
     return [source.id[:8], source.session_key, *counts, *days, projects]

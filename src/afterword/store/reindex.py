@@ -64,6 +64,10 @@ class Reindexer:
         self._connection = tables.connection
         self._state = IndexState(tables.connection)
 
+    def is_current(self) -> bool:
+        """Whether this release's analyzer indexed every document."""
+        return all(map(self._state.is_current, CORPORA))
+
     def first_difference(self, model: str, dimensions: int) -> str | None:
         """Name the first derived part that does not match its source. `model` may be empty.
 
@@ -83,7 +87,7 @@ class Reindexer:
             totals["memories"] += len(expected.heads)
             totals["mentions"] += len(expected.mentions)
             totals[f"{expected.corpus}_terms"] += len(expected.terms)
-        if not all(map(self._state.is_current, CORPORA)):
+        if not self.is_current():
             del totals["mentions"]
         for table, total in totals.items():
             if self._rows(f"SELECT count(*) FROM {table}") != [(total,)]:

@@ -106,7 +106,7 @@ def _unbind_tencentdb(library: Library, params: RequestParams) -> None:
 def _delete(library: Library, params: RequestParams) -> ActionResult:
     quotes = library.projects.delete(named=params["name"]).quotes
     names = [f"{x.name} ({x.project})" if x.project else x.name for x in quotes[:_MAX_QUOTES]]
-    quoted = ", ".join(names) + ", …" * (len(quotes) > _MAX_QUOTES)
+    quoted = ", ".join(names) + (", …" if len(quotes) > _MAX_QUOTES else "")
     return ActionResult(
         f"../{HERE}/projects?deleted=1", quoted and f"Some of its text is also in: {quoted}"
     )
