@@ -26,3 +26,10 @@ def test_a_run_of_chinese_is_not_kept():
     cache = WordCache(len)
     assert [cache["以后都用中文回答"], cache["café"]] == [8, 4]
     assert list(cache) == ["café"]
+
+
+def test_the_oldest_entry_is_evicted():
+    entries = {}
+    for value, key in enumerate("abac"):
+        caches.put_bounded(entries, key, value, 2)
+    assert entries == {"b": 1, "c": 3}

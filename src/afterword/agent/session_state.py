@@ -14,6 +14,7 @@ from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.store.projects.detection import NO_LOCATION
+from afterword.text.caches import put_bounded
 from afterword.text.display import estimate_tokens
 
 if TYPE_CHECKING:
@@ -98,9 +99,7 @@ class OpenSessions:
 
     def state(self, session: Session) -> SessionState:
         state = self._states.pop(session.id, None) or SessionState(self._load(session))
-        self._states[session.id] = state
-        if len(self._states) > MAX_OPEN_SESSIONS:
-            del self._states[next(iter(self._states))]
+        put_bounded(self._states, session.id, state, MAX_OPEN_SESSIONS)
         return state
 
     def save(self, session: Session) -> None:

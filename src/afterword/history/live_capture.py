@@ -20,6 +20,7 @@ from afterword.records import Author, Caller, Message
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.settings import CAPTURES_ACTIONS, Settings
+from afterword.text.caches import put_bounded
 
 MAX_OPEN_SESSIONS = 500
 _MAX_BUFFERED_BYTES = 16 * 1024 * 1024
@@ -64,9 +65,7 @@ class LiveCapture:
         state = self._buffers.pop(header.session, None) or _SessionBuffer(
             header, self.setting(header, cwd)
         )
-        self._buffers[header.session] = state
-        if len(self._buffers) > MAX_OPEN_SESSIONS:
-            del self._buffers[next(iter(self._buffers))]
+        put_bounded(self._buffers, header.session, state, MAX_OPEN_SESSIONS)
         for item in state.reader.read(event):
             self._add_item(state, cwd, item)
         if state.capture == "raw":

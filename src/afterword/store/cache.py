@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+from afterword.text.caches import put_bounded
+
 _MAX_ENTRIES = 32
 
 _Value = TypeVar("_Value")
@@ -37,8 +39,6 @@ class QueryCache:
         entry = self._entries.pop(key, None)
         if entry is None or entry[0] != version:
             entry = (version, compute())
-        self._entries[key] = entry
-        if len(self._entries) > _MAX_ENTRIES:
-            del self._entries[next(iter(self._entries))]
+        put_bounded(self._entries, key, entry, _MAX_ENTRIES)
         value: _Value = entry[1]
         return value

@@ -1,4 +1,4 @@
-"""In-memory caches that are keyed by a word or a text, and how a purge clears them."""
+"""Bounded in-memory caches, and how a purge clears those that are keyed by a word or a text."""
 
 import sys
 from collections.abc import Callable
@@ -9,7 +9,18 @@ _MAX_CHARACTERS = 80
 # From here on, scripts are written without spaces. Their runs rarely repeat, and have many terms.
 _FIRST_UNSPACED = "\u3040"
 
+K = TypeVar("K")
 T = TypeVar("T")
+
+
+def put_bounded(entries: dict[K, T], key: K, value: T, limit: int) -> None:
+    """Set `entries[key]`, and evict the oldest entry if there are now more than `limit`.
+
+    A key that is present keeps its age, so pop it first for least-recently-used eviction.
+    """
+    entries[key] = value
+    if len(entries) > limit:
+        del entries[next(iter(entries))]
 
 
 class WordCache(dict[str, T]):

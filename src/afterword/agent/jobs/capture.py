@@ -15,6 +15,7 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.live_capture import LiveCapture, ends_turn
 from afterword.records import Message
 from afterword.runtime.resources import Runtime
+from afterword.text.caches import put_bounded
 
 _STOP_WAIT_SECONDS = 10.0
 _DERIVE_SECONDS = 0.05
@@ -43,9 +44,7 @@ class CaptureJob:
         self._jobs.put((lambda capture: capture.observe(header, cwd, event), stored))
         if ends_turn(event) and not header.is_subagent:
             self._latest_turns.pop(header.session, None)
-            self._latest_turns[header.session] = stored
-            if len(self._latest_turns) > _MAX_ENDED_TURNS:
-                del self._latest_turns[next(iter(self._latest_turns))]
+            put_bounded(self._latest_turns, header.session, stored, _MAX_ENDED_TURNS)
 
     def write_usage(self, entries: list[usage_recorder.BufferedUsage]) -> None:
         """Queue usage events for writing. If the queue is full, drop them rather than block."""

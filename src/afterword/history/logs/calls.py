@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from afterword.history.logs.events import Call, Item, Outcome, Role
 from afterword.history.logs.fields import Row, name_field, objects, replace_surrogates, string
+from afterword.text.caches import put_bounded
 from afterword.text.exit_status import has_succeeded
 from afterword.text.shell_commands import patched_paths, without_heredocs
 
@@ -30,9 +31,7 @@ class BoundedMap(Generic[T]):
 
     def put(self, key: str | None, value: T) -> None:
         if key is not None:
-            self._values[key] = value
-            if len(self._values) > self._capacity:
-                del self._values[next(iter(self._values))]
+            put_bounded(self._values, key, value, self._capacity)
 
 
 class CallTracker:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from afterword.agent import event_capture
 from afterword.agent.backend import Backend
@@ -21,13 +21,14 @@ from afterword.hosts.dsh.guard import NO_GUARD, protected_paths
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.hosts.dsh.params import HOST, Params, input_of, session_of, settings_of
 from afterword.settings import Settings
+from afterword.text.caches import put_bounded
 from afterword.text.follow_ups import may_follow_up
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
+# The shim's follow-up to a request may never come.
 _MAX_UNANSWERED = 64
 _PRIVATE_TURN = Notice("Memory: private turn", PRIVATE_TURN_NOTICE)
 
-T = TypeVar("T")
 Result = dict[str, Any]
 
 
@@ -167,7 +168,7 @@ class Engine:
         recall = params.get("recall", True)
         injection = self._turns.step(session, params["turn"], inputs, recall=recall)
         if recall:
-            _put_bounded(self._undelivered, request_id, injection)
+            put_bounded(self._undelivered, request_id, injection, _MAX_UNANSWERED)
         if self._turns.announces_privacy(session, inputs):
             return _notices_result([*injection.notices, _PRIVATE_TURN])
         return _notices_result(injection.notices)
@@ -185,7 +186,7 @@ class Engine:
         session = session_of(params)
         self._jobs.catch_up(without=session.id)
         offer = self._turns.offer(session, params["query"])
-        _put_bounded(self._offers, request_id, offer)
+        put_bounded(self._offers, request_id, offer, _MAX_UNANSWERED)
         return {"items": brain_hub.items(offer)}
 
     def _distill(self, request_id: object, params: Params) -> Result:
@@ -196,7 +197,7 @@ class Engine:
         turn = event_capture.distillation_of(self._backend, self._jobs.capture, HOST, session)
         if turn is None:
             return {}
-        _put_bounded(self._distilling, request_id, turn)
+        put_bounded(self._distilling, request_id, turn, _MAX_UNANSWERED)
         return asdict(turn.request)
 
     def _enter(self, params: Params) -> Session:
@@ -204,13 +205,6 @@ class Engine:
         session = session_of(params)
         self._in_turn[session.id] = session
         return session
-
-
-def _put_bounded(unanswered: dict[object, T], request_id: object, value: T) -> None:
-    """Keep `value` for the shim's follow-up request. That may never come, so evict the oldest."""
-    unanswered[request_id] = value
-    if len(unanswered) > _MAX_UNANSWERED:
-        del unanswered[next(iter(unanswered))]
 
 
 def _notices_result(notices: Sequence[Notice]) -> Result:

@@ -23,6 +23,7 @@ from afterword.errors import AfterwordError
 from afterword.hosts.mcp import convert
 from afterword.hosts.mcp.service import Manifest, Reply, Service
 from afterword.locations import APP_NAME
+from afterword.text.caches import put_bounded
 from afterword.text.display import replace_invalid_characters
 
 ROOTS_SECONDS = 5.0
@@ -137,9 +138,8 @@ class Connection:
         if not is_modern:
             verdict = await _request(context, form, types.ElicitResult, CONFIRMATION_SECONDS)
             return await self._apply_verdict(reply, verdict)
-        self._unanswered[key := secrets.token_hex()] = reply
-        if len(self._unanswered) > _MAX_UNANSWERED:
-            del self._unanswered[next(iter(self._unanswered))]
+        key = secrets.token_hex()
+        put_bounded(self._unanswered, key, reply, _MAX_UNANSWERED)
         return types.InputRequiredResult(input_requests={_VERDICT: form}, request_state=key)
 
     async def _apply_verdict(self, reply: Reply, verdict: object) -> types.CallToolResult:
