@@ -18,6 +18,7 @@ from afterword.embedding.encoder import Encoder
 from afterword.git.worktree import Worktree
 from afterword.history import commits
 from afterword.history.excerpts.job import refresh_excerpts
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.recall.excerpts import relevance, reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.records import Excerpt, Hit, Message
@@ -101,7 +102,7 @@ class _Player:
         if embedder := self._runtime.embedder():
             with mock.patch.dict("afterword.recall.semantic.RECORD_TOKENS") as corpora:
                 del corpora["message"]
-                sum(embedder.embed_backlog(self._runtime.database))
+                sum(EmbeddingBacklog(embedder).embed(self._runtime.database))
 
     def probe(self, prompt: Message, matches: Sequence[relevance.ExcerptMatch]) -> Probe:
         self.store(prompt.time)

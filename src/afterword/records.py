@@ -1,6 +1,6 @@
 """The data types that all layers share: stored records, and the results of reads and writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -509,11 +509,19 @@ class Hit:
 
 
 class Hits(list[Hit]):
-    """Search results. `faults` names the sources that failed, so a partial result is evident."""
+    """What `recall()` returns: a list of hits, documented to have `faults` too.
 
-    faults: tuple[str, ...] = ()
-    terms: tuple[str, ...] = ()
-    """The query's terms, used to choose the snippet of a long text."""
+    Only the API makes one. Below it, hits travel as plain lists.
+    """
+
+    def __init__(
+        self, hits: Iterable[Hit] = (), *, faults: Iterable[str] = (), terms: Iterable[str] = ()
+    ) -> None:
+        super().__init__(hits)
+        self.faults = tuple(faults)
+        """The sources that failed, so that a partial result is evident."""
+        self.terms = tuple(terms)
+        """The query's terms, used to choose the snippet of a long text."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from support.history import ago, git, harvest, repository
 from support.hooks import HookedHost
 from support.logs import Transcript
 
+from afterword.recall.embedding_backlog import EmbeddingBacklog
+
 
 class Past:
     """Builds a project's past sessions and commits, and queries what is recalled from them."""
@@ -29,7 +31,7 @@ class Past:
             log.write(self.home)
         harvest(self.library)
         if embedder := self.library.workspace.runtime.embedder():
-            sum(embedder.embed_backlog(self.library.workspace.runtime.database))
+            sum(EmbeddingBacklog(embedder).embed(self.library.workspace.runtime.database))
 
     def session(self, *turns, **options):
         """Write and harvest a session. Each turn is a prompt, or a prompt and its reply."""

@@ -22,6 +22,7 @@ from afterword.maintenance import verify
 from afterword.memory.pin_budget import pin_usage
 from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.recall.sources import portable
 from afterword.records import local_day
 from afterword.runtime.workspace import Workspace
@@ -171,7 +172,7 @@ class _CheckRunner:
         detail = f"{status.name} answers."
         if self._blocker is None:
             with self._read() as tables:
-                if backlog := embedder.backlog(tables):
+                if backlog := EmbeddingBacklog(embedder).size(tables):
                     waiting = counted(backlog, "record has", "records have")
                     detail += f" {waiting} no vector of it yet."
                     return Check(name, "ok", detail, "`afterword model install` adds them.")

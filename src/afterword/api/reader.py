@@ -129,9 +129,7 @@ class Reader(Facade):
             sendable = partial(self._without_vault_values, query)
             found = with_remote(found, settings, sendable, failures)[:limit]
         failures += [*tencentdb.faults, *_model_failures(prepared)]
-        hits = Hits(self.describe(found))
-        hits.faults, hits.terms = tuple(failures), prepared.terms
-        return hits
+        return Hits(self.describe(found), faults=failures, terms=prepared.terms)
 
     @open_to_agents
     @one_request
@@ -265,9 +263,8 @@ class Reader(Facade):
         timestamp, prepared = point_in_time.parse_as_of(as_of), self._query(query)
         with self.workspace.read() as txn:
             scoped = replace(txn, view=replace(txn.view, only=only))
-            hits = Hits(point_in_time.recall_as_of(scoped, prepared, limit, timestamp))
-        hits.faults = tuple(_model_failures(prepared))
-        return hits
+            hits = point_in_time.recall_as_of(scoped, prepared, limit, timestamp)
+        return Hits(hits, faults=_model_failures(prepared))
 
     def _without_vault_values(self, text: str) -> str:
         with self.workspace.read_unchecked() as txn:
@@ -354,9 +351,11 @@ class Reader(Facade):
     def _embed_memories(self) -> None:
         """Embed new memories. In a host, a background thread does that instead."""
         if self._runtime.mode == "cli" and (embedder := self._runtime.embedder()):
+            from afterword.recall.embedding_backlog import EmbeddingBacklog  # Not for a hook.
+
             # Vectors are derived: without them a record is still stored and found by keyword.
             with suppress(ModelError, LibraryError):
-                batches = embedder.embed_backlog(self._runtime.database, history=False)
+                batches = EmbeddingBacklog(embedder).embed(self._runtime.database, history=False)
                 for _ in zip(range(_CATCH_UP_BATCHES), batches, strict=False):
                     pass
 

@@ -9,6 +9,7 @@ from afterword.embedding import runtime_available
 from afterword.errors import HealthState, LibraryError
 from afterword.locations import default_tencentdb_path
 from afterword.projects.link_hints import link_hint
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.runtime.resources import NO_MODEL, Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.sync.state import SyncState
@@ -127,7 +128,7 @@ def report(workspace: Workspace) -> Status:
                 memories=tables.memories.count_recallable(view),
                 pending=tables.memories.count_awaiting_review(view),
                 messages=tables.messages.count(view),
-                unembedded=embedder.backlog(tables) if embedder else 0,
+                unembedded=EmbeddingBacklog(embedder).size(tables) if embedder else 0,
                 unchecked_pages=unchecked,
                 sync=sync_status(tables),
             )

@@ -6,6 +6,7 @@ from pathlib import Path
 from afterword.embedding import InstalledModel, install_model
 from afterword.errors import InvalidInput
 from afterword.history.excerpts.job import refresh_excerpts
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.records import Progress
 from afterword.runtime.resources import NO_MODEL, Runtime
 from afterword.store.search_index import Corpus
@@ -24,7 +25,7 @@ def install(runtime: Runtime, source: Path | None, progress: Progress | None) ->
     embed_backlog(runtime, progress)
     if embedder := runtime.embedder():
         with runtime.database.write() as tables:
-            embedder.drop_other_models(tables)
+            EmbeddingBacklog(embedder).drop_other_models(tables)
     return model
 
 
@@ -32,7 +33,7 @@ def long_backlog(runtime: Runtime) -> frozenset[tuple[Corpus, int]]:
     """Return the unembedded history documents if there are too many to embed inline, else none."""
     if embedder := runtime.embedder():
         with runtime.database.read() as tables:
-            docs = embedder.unembedded_history(tables)
+            docs = EmbeddingBacklog(embedder).history_docs(tables)
         if len(docs) > LONG_BACKLOG:
             return docs
     return frozenset()
@@ -45,9 +46,9 @@ def embed_backlog(
     refresh_excerpts(runtime.database)
     if embedder := runtime.embedder():
         with runtime.database.read() as tables:
-            total = embedder.backlog(tables) - len(skip)
+            total = EmbeddingBacklog(embedder).size(tables) - len(skip)
         done = 0
-        for batch in embedder.embed_backlog(runtime.database, skip=skip):
+        for batch in EmbeddingBacklog(embedder).embed(runtime.database, skip=skip):
             done += batch
             if progress:
                 progress("Embedding", done, max(total, done))

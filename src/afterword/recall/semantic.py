@@ -1,16 +1,15 @@
-"""Semantic search: embeds queries and records, and caches the records' vectors."""
+"""The embedder: turns queries and records into vectors, and caches the stored vectors."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
-from afterword.records import Excerpt, Record
+from afterword.records import Record
 from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
 from afterword.store.memories import searchable_text
-from afterword.store.search_index import Corpus, SearchIndex
+from afterword.store.search_index import Corpus
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -36,8 +35,6 @@ HOOK_WAIT_SECONDS = 0.5
 
 _MAX_ONE_SHOT_VECTORS = 5000
 _VECTORS_WAIT_SECONDS = 0.05
-_BATCH_SIZE = 32
-_HISTORY_CORPORA: tuple[Corpus, ...] = ("excerpt", "message")
 # The name alone is not enough, since any folder can be installed under it.
 _FITTED_MODEL = DEFAULT_MODEL, 384
 
@@ -127,7 +124,7 @@ class Embedder:
             yield None
             return
         try:
-            index = _index(tables, corpus)
+            index = tables.corpus(corpus).index
             is_too_large = self._is_one_shot and index.last_vector_row() > _MAX_ONE_SHOT_VECTORS
             cache.refresh(index, shortlist() if shortlist and is_too_large else None)
             yield cache
@@ -139,68 +136,6 @@ class Embedder:
         for corpus in RECORD_TOKENS:
             with database.read() as tables, self.vectors(tables, corpus):
                 pass
-
-    def backlog(self, tables: Tables) -> int:
-        """How many records have no vector of this model yet."""
-        return sum(len(_index(tables, each).unembedded(self.model.id)) for each in RECORD_TOKENS)
-
-    def embed_backlog(
-        self, database: Database, *, history: bool = True, skip: Container[tuple[Corpus, int]] = ()
-    ) -> Iterator[int]:
-        """Embed the records that lack a vector, yielding the size of each stored batch.
-
-        `skip` names documents. Raises ModelError or LibraryError; batches already stored are kept.
-        """
-        for corpus in RECORD_TOKENS:
-            if history or corpus not in _HISTORY_CORPORA:
-                with database.read() as tables:
-                    pending = self._unembedded(tables, corpus)
-                docs = (doc for doc in pending if (corpus, doc) not in skip)
-                while batch := list(islice(docs, _BATCH_SIZE)):
-                    self._embed_batch(database, corpus, batch)
-                    yield len(batch)
-
-    def unembedded_history(self, tables: Tables) -> frozenset[tuple[Corpus, int]]:
-        return frozenset((x, doc) for x in _HISTORY_CORPORA for doc in self._unembedded(tables, x))
-
-    def drop_other_models(self, tables: Tables) -> None:
-        for corpus in RECORD_TOKENS:
-            _index(tables, corpus).drop_other_models(self.model.id)
-
-    def _unembedded(self, tables: Tables, corpus: Corpus) -> list[int]:
-        index = _index(tables, corpus)
-        version = (self.model.id, index.last_vector_row(), tables.version(corpus))
-        return tables.cache.get(
-            ("backlog", corpus), version, lambda: index.unembedded(self.model.id)
-        )
-
-    def _embed_batch(self, database: Database, corpus: Corpus, docs: list[int]) -> None:
-        with database.read() as tables:
-            records = tables.corpus(corpus).by_docs(docs)
-        vectors = self.vectors_for(corpus, records)
-        priors = self._priors(records, vectors) if corpus == "excerpt" else {}
-        with database.write() as tables:
-            # A purge may have redacted one meanwhile.
-            stored = tables.corpus(corpus).by_docs(docs)
-            unchanged = {
-                doc for doc, x in stored.items() if doc in records and x.text == records[doc].text
-            }
-            _index(tables, corpus).add_vectors(
-                self.model.id, [x for x in vectors if x[0] in unchanged]
-            )
-            tables.excerpts.set_priors(priors)
-
-    def _priors(
-        self, records: Mapping[int, Record], vectors: list[tuple[int, bytes]]
-    ) -> dict[int, float]:
-        from afterword.recall.excerpts.priors import prior_logit
-        from afterword.recall.vectors import dequantize
-
-        return {
-            doc: prior_logit(record, dequantize(vector).tolist() if self.is_fitted else None)
-            for doc, vector in vectors
-            if isinstance(record := records[doc], Excerpt)
-        }
 
     def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
         """Embed records into (document, quantized vector) pairs. Raises ModelError."""
@@ -216,7 +151,3 @@ class Embedder:
                 timeout=LOAD_WAIT_SECONDS,
             )
         ]
-
-
-def _index(tables: Tables, corpus: Corpus) -> SearchIndex:
-    return tables.corpus(corpus).index

@@ -9,6 +9,7 @@ from afterword.errors import AfterwordError
 from afterword.files import try_lock
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
 
@@ -66,7 +67,7 @@ class EmbedJob:
         deadline = time.monotonic() + _PASS_SECONDS
         # Engines share one model, so several on the same long backlog would only slow it down.
         with try_lock(self._locations.library.with_name("embedding.lock")) as has_lock:
-            for _ in embedder.embed_backlog(database, history=has_lock):
+            for _ in EmbeddingBacklog(embedder).embed(database, history=has_lock):
                 # Starting over puts a new memory ahead of a long backlog of history.
                 if self._has_work.is_set() or time.monotonic() > deadline:
                     self.wake()
