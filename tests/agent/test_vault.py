@@ -13,7 +13,7 @@ from support.locking import PASSPHRASE
 
 from afterword.agent.jobs.harvest import HarvestJob
 from afterword.errors import LibraryDamaged, LibraryLocked, NotFound, Refused, SecretRefused
-from afterword.history import harvest
+from afterword.history import harvest, harvest_permissions
 
 VALUE = 'plum "orchard" 月光'
 REF = "测试/db"
@@ -190,4 +190,7 @@ def test_an_engine_that_started_locked_harvests_once_it_can(
     library.key_manager.unlock(PASSPHRASE)
     library.key_manager.rotate(lambda code: None, PASSPHRASE)
     assert "8443" in chat.tool("memory_recall", query="staging")
-    assert (started, list(harvest.allowed_since(library.workspace.runtime))) == ([True], ["dsh"])
+    assert (started, list(harvest_permissions.allowed_since(library.workspace.runtime))) == (
+        [True],
+        ["dsh"],
+    )

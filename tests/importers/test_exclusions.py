@@ -12,7 +12,7 @@ from support.logs import START, claude_rows, harness_rows, write_rows
 
 import afterword
 from afterword.history import capture_off_messages
-from afterword.history.harvest import record_plugin_start
+from afterword.history.harvest_permissions import record_plugin_start
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
 SECRET = [("The Wombat merger closes on Friday", "Wombat it is.")]

@@ -41,11 +41,11 @@ def record_session(sessions: OpenSessions, session: Session) -> None:
 
 def begin(sessions: OpenSessions, persisted: PersistedSessionState, settings: Settings) -> None:
     """Start capture at the session's start, unless it was resumed."""
-    from afterword.history import harvest
+    from afterword.history import harvest_permissions
 
     persisted.read_until = persisted.read_until or time.time()
     if settings.captures:
-        harvest.allow(sessions.runtime, sessions.host.name, time.time())
+        harvest_permissions.allow(sessions.runtime, sessions.host.name, time.time())
         sessions.runtime.record_capture_settings()
 
 

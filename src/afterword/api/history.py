@@ -9,11 +9,12 @@ from pathlib import Path
 
 from afterword.api.access import Facade, open_to_agents, person_only
 from afterword.errors import LibraryError, Refused
-from afterword.history import harvest, logs, raw_evidence, retention
+from afterword.history import harvest, harvest_permissions, logs, raw_evidence, retention
 from afterword.history.commits import index_commits
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport as HarvestReport
 from afterword.history.harvest import LogFile
+from afterword.history.logs.discovery import logs_of
 from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal as Removal
 from afterword.memory.dedupe_job import deduplicate_library
@@ -32,22 +33,22 @@ class History(Facade):
     @open_to_agents
     def unread_logs(self) -> dict[str, int]:
         """Count the session logs of each host whose old logs the harvest may not read yet."""
-        allowed = harvest.allowed_since(self._runtime)
+        allowed = harvest_permissions.allowed_since(self._runtime)
         hosts = (host for host in logs.log_folders() if allowed.get(host) != 0)
-        counts = {host: sum(1 for _ in harvest.logs_of(host)) for host in hosts}
+        counts = {host: sum(1 for _ in logs_of(host)) for host in hosts}
         return {host: count for host, count in counts.items() if count}
 
     @person_only("have old logs read")
     def allow(self, hosts: Iterable[str], since: datetime | None = None) -> None:
         """Let harvests read these hosts' logs, from the start or from `since`."""
         for host in hosts:
-            harvest.allow(self._runtime, host, since.timestamp() if since else 0.0)
+            harvest_permissions.allow(self._runtime, host, since.timestamp() if since else 0.0)
 
     @person_only("stop a harvest")
     def disallow(self, host: str) -> None:
         """Stop harvesting a host, so that sessions while it is disconnected are not captured."""
         with suppress(LibraryError):
-            harvest.withdraw(self._runtime, host)
+            harvest_permissions.withdraw(self._runtime, host)
 
     @open_to_agents
     def harvest(

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import InvalidInput
-from afterword.history import harvest, logs, project_assignment
+from afterword.history import logs, project_assignment
 from afterword.history.capture_off_messages import add_marker, marker_of, read_markers
+from afterword.history.logs.discovery import logs_of
 from afterword.runtime.resources import Runtime
 from afterword.store.projects.settings import GLOBAL
 
@@ -24,7 +25,7 @@ def record_capture_off_turns(runtime: Runtime) -> None:
         projects = (GLOBAL, *tables.project_settings.projects())
         if all(tables.capture_timelines.of(each).modes[-1] != "off" for each in projects):
             return
-    for path in (x for host in logs.log_folders() for x in harvest.logs_of(host)):
+    for path in (x for host in logs.log_folders() for x in logs_of(host)):
         with suppress(OSError, InvalidInput):
             if path.stat().st_mtime > time.time() - _RECENT_SECONDS:
                 _mark_log(runtime, path)

@@ -12,7 +12,9 @@ from typing import NamedTuple
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, project_assignment, raw_evidence
 from afterword.history.capture_off_messages import read_markers
+from afterword.history.harvest_permissions import PLUGIN_HOSTS, allowed_since, plugin_since
 from afterword.history.hook_sessions import HookedSessions
+from afterword.history.logs.discovery import logs_of
 from afterword.history.logs.reader import header_of
 from afterword.history.recorder import (
     FATAL_GAP_REASONS,
@@ -24,11 +26,9 @@ from afterword.history.recorder import (
     gap_of,
 )
 from afterword.history.turn import LoggedTurn, rewind
-from afterword.host_specs.registry import LOG_SPECS
 from afterword.records import Progress
 from afterword.runtime.resources import Runtime
 from afterword.store.projects.detection import ProjectLocation
-from afterword.store.projects.settings import GLOBAL
 from afterword.store.tables import Tables
 from afterword.text.display import replace_invalid_characters
 
@@ -38,10 +38,6 @@ _FILES_PER_WRITE = 25
 _MAX_TURN_CHARACTERS = 8 * 1024 * 1024
 # Increment it whenever parsing changes, so that every log is read again.
 _PARSER_VERSION = 3
-_HARVEST_FROM = "harvest {} from"
-_PLUGIN_HOSTS = [host for host, spec in LOG_SPECS.items() if spec.shows_plugin]
-_PLUGIN_SINCE = "plugin since"
-_SAME_MOMENT_SECONDS = 60
 _CAPTURE_OFF = "capture is off in its project"
 
 
@@ -77,70 +73,6 @@ class _FileResult(NamedTuple):
     """None if it could not be read to its end."""
     open_gaps: set[str]
     unassigned_gaps: list[logs.LogGap]
-
-
-def allow(runtime: Runtime, host: str, since: float) -> None:
-    """Permit harvests to read what the host logged after `since`. An earlier start time is kept."""
-    name = _HARVEST_FROM.format(host)
-    with runtime.database.read() as tables:
-        known = tables.project_settings.of(GLOBAL).get(name)
-    if known is None or since < float(known):
-        with runtime.database.write(create=True) as tables:
-            tables.project_settings.set(GLOBAL, name, since)
-
-
-def record_plugin_start(runtime: Runtime, since: float) -> None:
-    """Record that the Harness plugin has run since this time.
-
-    Harvests then import the turns that had the plugin, and skip later turns that did not.
-    """
-    with runtime.database.read() as tables:
-        is_earlier = since < plugin_since(tables)
-    if is_earlier:
-        with runtime.database.write() as tables:
-            set_plugin_since(tables, since)
-
-
-def set_plugin_since(tables: Tables, since: float) -> None:
-    tables.project_settings.set(GLOBAL, _PLUGIN_SINCE, since)
-
-
-def plugin_since(tables: Tables) -> float:
-    """Return when the Harness plugin first ran, or infinity if it never has."""
-    changes = tables.project_settings.changes(GLOBAL)
-    permissions = [_HARVEST_FROM.format(host) for host in _PLUGIN_HOSTS]
-    # A format 1 library has only the harvest permission that the plugin granted itself, which is
-    # recognized by starting when it was recorded.
-    return min(
-        (
-            float(value)
-            for name, value, recorded in changes
-            if value
-            and (
-                name == _PLUGIN_SINCE
-                or (name in permissions and recorded - float(value) < _SAME_MOMENT_SECONDS)
-            )
-        ),
-        default=math.inf,
-    )
-
-
-def allowed_since(runtime: Runtime) -> dict[str, float]:
-    """Return, by host, the time from which its logs may be read."""
-    with runtime.database.read() as tables:
-        settings = tables.project_settings.of(GLOBAL)
-    names = {host: _HARVEST_FROM.format(host) for host in logs.log_folders()}
-    return {host: float(settings[name]) for host, name in names.items() if name in settings}
-
-
-def logs_of(host: str) -> Iterator[Path]:
-    return (path for folder in logs.log_folders()[host] for path in logs.find_logs(folder))
-
-
-def withdraw(runtime: Runtime, host: str) -> None:
-    """Revoke the permission to harvest a host's logs."""
-    with runtime.database.write() as tables:
-        tables.project_settings.set(GLOBAL, _HARVEST_FROM.format(host), None)
 
 
 def harvest(
@@ -359,7 +291,7 @@ class _Run:
             self._listener,
         )
         # The plugin's start time applies only to this machine's own Harness logs.
-        own_folders = (x for host in _PLUGIN_HOSTS for x in logs.log_folders()[host])
+        own_folders = (x for host in PLUGIN_HOSTS for x in logs.log_folders()[host])
         if any(map(file.path.is_relative_to, own_folders)):
             with self._runtime.database.read() as tables:
                 recorder.plugin_since = plugin_since(tables)

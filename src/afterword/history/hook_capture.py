@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterword.history import harvest, logs
+from afterword.history import harvest_permissions, logs
 from afterword.history.capture_off_messages import add_marker, read_markers
 from afterword.history.live_capture import LiveCapture
 from afterword.history.log_matching import provisional_key
@@ -70,7 +70,7 @@ class TranscriptTail:
                 add_marker(self.runtime.locations, current.messages[0])
             return _start_time(current) if current else self.read_until
         if current and not current.is_excluded:
-            harvest.allow(self.runtime, host, _start_time(current) - 0.001)
+            harvest_permissions.allow(self.runtime, host, _start_time(current) - 0.001)
             if reply and not any(x.role == "assistant" and x.text == reply for x in last.messages):
                 key = provisional_key(last.messages[0])
                 last.add(
@@ -80,7 +80,7 @@ class TranscriptTail:
             self.runtime,
             self.header,
             workspace.locate(self.runtime.layers()),
-            since=harvest.allowed_since(self.runtime).get(host, math.inf),
+            since=harvest_permissions.allowed_since(self.runtime).get(host, math.inf),
             off_markers=read_markers(self.runtime.locations),
             source=replace_invalid_characters(str(self.path)),
         ).record(self._turns, ())

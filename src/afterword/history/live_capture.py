@@ -10,7 +10,7 @@ from typing import Any
 
 from afterword.errors import InvalidInput, LibraryError
 from afterword.git.head import current_branch
-from afterword.history import harvest, logs, raw_evidence
+from afterword.history import harvest_permissions, logs, raw_evidence
 from afterword.history.capture_off_messages import add_marker, record_action_capture
 from afterword.history.logs.harness import HarnessEvents
 from afterword.history.private_notes import forget_notes
@@ -110,8 +110,8 @@ class LiveCapture:
         )
         with suppress(LibraryError):
             since = first.time.timestamp() - 0.001
-            harvest.allow(self.runtime, header.host, since)
-            harvest.record_plugin_start(self.runtime, since)
+            harvest_permissions.allow(self.runtime, header.host, since)
+            harvest_permissions.record_plugin_start(self.runtime, since)
             self.runtime.record_capture_settings()
 
     def _flush(self, state: _SessionBuffer) -> list[Message]:

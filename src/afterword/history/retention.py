@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from afterword.errors import AmbiguousId, NotFound
-from afterword.history import harvest
+from afterword.history import harvest, harvest_permissions
 from afterword.memory import purge, writes
 from afterword.memory.purge_quotes import Quote, quotations_of, still_quoting
 from afterword.memory.read_transaction import ReadTransaction
@@ -62,7 +62,7 @@ def harvest_before_purge(workspace: Workspace) -> None:
     A tombstone blocks a message by id, which unlike a time cutoff works with a wrong clock.
     """
     runtime = workspace.runtime
-    if harvest.allowed_since(runtime):
+    if harvest_permissions.allowed_since(runtime):
         harvest.harvest(runtime, only=workspace.locate(runtime.layers()))
 
 

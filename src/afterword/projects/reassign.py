@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import NotFound, Refused
-from afterword.history import harvest, logs, project_assignment
+from afterword.history import logs, project_assignment
+from afterword.history.logs.discovery import logs_of
 from afterword.history.logs.reader import header_of
 from afterword.history.retention import find_session, require_project
 from afterword.memory.move import move_checkout, move_records
@@ -114,7 +115,7 @@ def _locations_from_logs(
     runtime: Runtime, sessions: Collection[str]
 ) -> Iterator[tuple[str, ProjectLocation]]:
     """Yield where each session began, if its session log still exists and is unambiguous."""
-    for path in (x for host in logs.log_folders() for x in harvest.logs_of(host) if sessions):
+    for path in (x for host in logs.log_folders() for x in logs_of(host) if sessions):
         header = header_of(path)
         if (
             header

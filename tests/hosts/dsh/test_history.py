@@ -13,7 +13,7 @@ from support.programs import require_program
 
 import afterword
 from afterword.agent.system_prompt import rules_text
-from afterword.history import harvest, logs
+from afterword.history import harvest_permissions, logs
 from afterword.history.logs.harness import has_plugin_rules
 from afterword.hosts.dsh.manifest import manifest
 from afterword.records import Action, MessageMetadata
@@ -178,7 +178,7 @@ def test_the_first_turn_of_a_killed_engine_is_caught_up_by_the_next(at_home, lib
         return "Noted."
 
     def allowed():
-        return "dsh" in harvest.allowed_since(library.workspace.runtime)
+        return "dsh" in harvest_permissions.allowed_since(library.workspace.runtime)
 
     at_home.mount()
     log_of(at_home, at_home.run(FACT, [kill]).session_id)

@@ -10,7 +10,7 @@ from afterword.agent.jobs.commits import CommitsJob
 from afterword.agent.jobs.embed import EmbedJob
 from afterword.agent.jobs.harvest import HarvestJob
 from afterword.errors import AfterwordError, LibraryLocked
-from afterword.history import harvest
+from afterword.history import harvest_permissions
 from afterword.maintenance import launcher
 from afterword.runtime.resources import Runtime
 
@@ -42,9 +42,9 @@ class JobManager:
         """Start the harvest of past sessions, if the library exists."""
         if self._runtime.database.exists():
             if self._runtime.layers().resolve().captures:
-                harvest.allow(self._runtime, self._host, self._started_at)
+                harvest_permissions.allow(self._runtime, self._host, self._started_at)
             self._harvest_job.start(self._runtime.host_settings, created_before or self._started_at)
-            harvest.record_plugin_start(self._runtime, self._started_at)
+            harvest_permissions.record_plugin_start(self._runtime, self._started_at)
 
     def harvest_after_unlock(self) -> None:
         """Once a locked library is unlocked, harvest the turns that were missed."""

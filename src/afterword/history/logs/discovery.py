@@ -70,3 +70,8 @@ def _without_older_versions(files: list[str], pattern: str) -> list[str]:
     versions = {match[0]: int(match[1] or 0) for match in matches if match}
     newest = max(versions.values(), default=0)
     return [file for file in files if versions.get(file, newest) == newest]
+
+
+def logs_of(host: str) -> Iterator[Path]:
+    """Yield the files that are named like logs in all of a host's log folders."""
+    return (path for folder in log_folders()[host] for path in find_logs(folder))

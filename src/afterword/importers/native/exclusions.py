@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.history import capture_off_messages, harvest
+from afterword.history import capture_off_messages, harvest_permissions
 from afterword.importers.native import fields
 from afterword.locations import Locations
 from afterword.memory.write_transaction import WriteTransaction
@@ -48,7 +48,7 @@ def period_lines(tables: Tables, project: str, *, with_overall: bool) -> Iterato
 def overall_lines(tables: Tables) -> Iterator[dict[str, Any]]:
     """Yield the library-wide exclusions."""
     yield from _lines("overall", sorted(_periods(tables, GLOBAL)))
-    if (since := harvest.plugin_since(tables)) < math.inf:
+    if (since := harvest_permissions.plugin_since(tables)) < math.inf:
         yield {KEY: {"plugin_since": since}}
 
 
@@ -75,8 +75,10 @@ def import_line(txn: WriteTransaction, locations: Locations, row: fields.Row) ->
         for member in tables.projects.members(project):
             tables.capture_timelines.add_periods(member, periods)
     since = payload.get("plugin_since")
-    if is_earlier := isinstance(since, float) and 0 < since < harvest.plugin_since(tables):
-        harvest.set_plugin_since(tables, payload["plugin_since"])
+    if is_earlier := isinstance(since, float) and 0 < since < harvest_permissions.plugin_since(
+        tables
+    ):
+        harvest_permissions.set_plugin_since(tables, payload["plugin_since"])
     has_new_markers = capture_off_messages.import_markers(
         locations, map(str, _get_list(payload, "marks"))
     )
