@@ -11,7 +11,7 @@ from support.library import as_agent, configure, import_rows
 from support.logs import START, claude_rows, harness_rows, write_rows
 
 import afterword
-from afterword.history import capture_off_messages
+from afterword.history import capture_off
 from afterword.history.harvest_permissions import record_plugin_start
 
 KEPT = [("Why is the cache cold?", "It restarts.")]
@@ -57,9 +57,7 @@ def test_purges_and_off_periods_survive(library, home, project, move, options):
     host_log(home, project, SECRET, session="off", start=ago(days=2))
     host_log(home, project, SECRET, session="marked", start=ago(hours=2))
     locations = library.workspace.runtime.locations
-    capture_off_messages.record_session_capture(
-        locations, "marked", is_off=True, since=ago(hours=3)
-    )
+    capture_off.record_session_capture(locations, "marked", is_off=True, since=ago(hours=3))
     host_log(home, project, [("Later", "Yes.")], session="unread", start=ago(hours=1))
 
     second = move(library, is_harvested=False, **options)

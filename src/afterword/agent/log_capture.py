@@ -26,7 +26,7 @@ def logged_folder(log: Path) -> str | None:
 
 def record_session(sessions: OpenSessions, session: Session) -> None:
     """Record, in any mode, what a later harvest of this session's log must know."""
-    from afterword.history.capture_off_messages import record_action_capture, record_session_capture
+    from afterword.history.capture_off import record_action_capture, record_session_capture
     from afterword.history.hook_sessions import record_hook_session
 
     locations, layers = sessions.runtime.locations, sessions.runtime.layers()

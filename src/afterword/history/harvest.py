@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from afterword.errors import InvalidInput, Refused
 from afterword.history import logs, project_assignment, raw_evidence
-from afterword.history.capture_off_messages import read_markers
+from afterword.history.capture_off import read_markers
 from afterword.history.harvest_permissions import PLUGIN_HOSTS, allowed_since, plugin_since
 from afterword.history.hook_sessions import HookedSessions
 from afterword.history.logs.discovery import logs_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.history import harvest_permissions, logs
-from afterword.history.capture_off_messages import add_marker, read_markers
+from afterword.history.capture_off import add_marker, read_markers
 from afterword.history.live_capture import LiveCapture
 from afterword.history.log_matching import provisional_key
 from afterword.history.logs.tail import read_tail

@@ -11,7 +11,7 @@ from typing import Any
 from afterword.errors import InvalidInput, LibraryError
 from afterword.git.head import current_branch
 from afterword.history import harvest_permissions, logs, raw_evidence
-from afterword.history.capture_off_messages import add_marker, record_action_capture
+from afterword.history.capture_off import add_marker, record_action_capture
 from afterword.history.logs.harness import HarnessEvents
 from afterword.history.private_notes import forget_notes
 from afterword.history.recorder import Recorder

@@ -11,12 +11,7 @@ from typing import IO, Literal, NamedTuple
 from afterword.errors import LibraryBusy, Refused
 from afterword.history import logs, raw_evidence
 from afterword.history.candidates import is_from_person, update_queue
-from afterword.history.capture_off_messages import (
-    action_toggles_of,
-    capture_toggles,
-    marker_of,
-    was_off,
-)
+from afterword.history.capture_off import action_toggles_of, capture_toggles, marker_of, was_off
 from afterword.history.corrections import Corrections
 from afterword.history.log_matching import MessageMatch, MessageMatcher, as_message, identity_of
 from afterword.history.metadata import MetadataBuilder

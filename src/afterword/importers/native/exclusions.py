@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.history import capture_off_messages, harvest_permissions
+from afterword.history import capture_off, harvest_permissions
 from afterword.importers.native import fields
 from afterword.locations import Locations
 from afterword.memory.write_transaction import WriteTransaction
@@ -36,7 +36,7 @@ def session_lines(
         "spans", sorted(exclusions.excluded_spans(tables, project, forgotten=forgotten))
     )
     # These markers record no project, so all of them are exported.
-    yield from _lines("marks", capture_off_messages.export_markers(locations))
+    yield from _lines("marks", capture_off.export_markers(locations))
 
 
 def period_lines(tables: Tables, project: str, *, with_overall: bool) -> Iterator[dict[str, Any]]:
@@ -79,9 +79,7 @@ def import_line(txn: WriteTransaction, locations: Locations, row: fields.Row) ->
         tables
     ):
         harvest_permissions.set_plugin_since(tables, payload["plugin_since"])
-    has_new_markers = capture_off_messages.import_markers(
-        locations, map(str, _get_list(payload, "marks"))
-    )
+    has_new_markers = capture_off.import_markers(locations, map(str, _get_list(payload, "marks")))
     return bool(spans or overall or periods or is_earlier or has_new_markers)
 
 

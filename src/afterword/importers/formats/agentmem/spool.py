@@ -14,7 +14,7 @@ from typing import Literal
 
 from afterword.errors import Refused
 from afterword.history import logs
-from afterword.history.capture_off_messages import read_markers
+from afterword.history.capture_off import read_markers
 from afterword.history.logs.fields import Row, RowClock, name_field, object_field
 from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.log_file import read_rows

@@ -10,16 +10,26 @@ import os
 import re
 import time
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
+from afterword.errors import InvalidInput
 from afterword.files import make_private_folder
+from afterword.history import logs, project_assignment
 from afterword.history.logs import LoggedMessage
+from afterword.history.logs.discovery import logs_of
 from afterword.locations import Locations
+from afterword.runtime.resources import Runtime
 from afterword.settings import SettingsLayers
+from afterword.store.projects.settings import GLOBAL
 
 _ACTIONS = "actions of {}"
 # A message's marker, or a session's with the start and end of a period with capture off.
 _EXPORTED_MARKER = rb"([0-9a-f]{20})(?:@([0-9]{1,19})-([0-9]{1,19}))?"
+# Reading all the logs of a long period would take long, and most clocks are wrong by hours.
+_RECENT_SECONDS = 24 * 3600
+_TOLERANCE_SECONDS = 60
 
 
 def marker_of(message: LoggedMessage) -> bytes:
@@ -144,3 +154,45 @@ def _append(locations: Locations, marker: bytes) -> None:
         file.write(b"\n" + marker)
         file.flush()
         os.fsync(descriptor)
+
+
+def record_capture_off_turns(runtime: Runtime) -> None:
+    """Write a marker for each prompt in a recent session log that was sent with capture off.
+
+    Call it before capture is turned on again. A harvest filters by timestamp, and a wrong clock
+    could date a turn after the period's end.
+    """
+    with runtime.database.read() as tables:
+        projects = (GLOBAL, *tables.project_settings.projects())
+        if all(tables.capture_timelines.of(each).modes[-1] != "off" for each in projects):
+            return
+    for path in (x for host in logs.log_folders() for x in logs_of(host)):
+        with suppress(OSError, InvalidInput):
+            if path.stat().st_mtime > time.time() - _RECENT_SECONDS:
+                _mark_log(runtime, path)
+
+
+def _mark_log(runtime: Runtime, path: Path) -> None:
+    items = logs.read_log(path)
+    if not isinstance(header := next(items, None), logs.SessionHeader):
+        return
+    location = project_assignment.location_of_log(runtime, header, path)
+    with runtime.database.read() as tables:
+        timeline = tables.capture_timelines.of(tables.resolver.own_project(location))
+    if timeline.modes[-1] != "off":
+        return
+    messages = [each for each in items if isinstance(each, logs.LoggedMessage)]
+    # The same clock dated the last message and the file, unless the log is synthetic.
+    if (
+        messages
+        and messages[-1].time.timestamp()
+        <= project_assignment.last_written(path) + _TOLERANCE_SECONDS
+    ):
+        known = read_markers(runtime.locations)
+        for each in messages:
+            if (
+                each.role == "user"
+                and timeline.at(each.time) == "off"
+                and marker_of(each) not in known
+            ):
+                add_marker(runtime.locations, each)
