@@ -9,7 +9,7 @@ from support.harness_chat import RecordedChat
 from support.library import texts
 from support.logs import harness_log
 
-from afterword.history import candidates, recorder
+from afterword.history import candidates, turn_recorder
 from afterword.records import Kind, now
 from afterword.store.memories import SHOWN_CANDIDATES
 from afterword.text.statements import ExtractedStatement
@@ -35,7 +35,7 @@ def fixed_scores(monkeypatch):
         score = {RULE: 0.9, PREFERENCE: 0.7}.get(text, 0.8)
         return [ExtractedStatement(text, Kind.FACT, score)]
 
-    monkeypatch.setattr(recorder, "find_statements", find)
+    monkeypatch.setattr(turn_recorder, "find_statements", find)
 
 
 @pytest.mark.parametrize("text", [RULE, "以后不要直接推送到 main 分支。"])

@@ -53,8 +53,8 @@ def capture(
     sessions: OpenSessions, session: Session, log: Path, header: "SessionHeader", reply: str
 ) -> "tuple[LoggedTurn | None, Tail]":
     """Store the log's new turns. Return the one that `reply` ends, if any, and the log's tail."""
+    from afterword.history.capture_from_hooks import TranscriptTail
     from afterword.history.excerpts.job import refresh_excerpts
-    from afterword.history.hook_capture import TranscriptTail
 
     runtime, persisted = sessions.runtime, sessions.state(session).persisted
     transcript = TranscriptTail(runtime, log, header, session.cwd, persisted.read_until)

@@ -15,8 +15,8 @@ from afterword.history.excerpts.job import refresh_excerpts
 from afterword.history.harvest import HarvestReport as HarvestReport
 from afterword.history.harvest import LogFile
 from afterword.history.logs.discovery import logs_of
-from afterword.history.recorder import IssueListener
 from afterword.history.retention import Removal as Removal
+from afterword.history.turn_recorder import IssueListener
 from afterword.memory.dedupe_job import deduplicate_library
 from afterword.records import Gap, PastSession, Progress
 from afterword.runtime.workspace import Workspace

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from afterword.api.history import History
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.history import logs
-from afterword.history.recorder import LogIssue
+from afterword.history.turn_recorder import LogIssue
 from afterword.importers import registry, runner
 from afterword.importers.native import jsonl
 from afterword.importers.report import ImportReport

@@ -16,7 +16,8 @@ from afterword.history.harvest_permissions import PLUGIN_HOSTS, allowed_since, p
 from afterword.history.hook_sessions import HookedSessions
 from afterword.history.logs.discovery import logs_of
 from afterword.history.logs.reader import header_of
-from afterword.history.recorder import (
+from afterword.history.turn import LoggedTurn, rewind
+from afterword.history.turn_recorder import (
     FATAL_GAP_REASONS,
     NO_RAW_COPY,
     CaptureCounts,
@@ -25,7 +26,6 @@ from afterword.history.recorder import (
     Recorder,
     gap_of,
 )
-from afterword.history.turn import LoggedTurn, rewind
 from afterword.records import Progress
 from afterword.runtime.resources import Runtime
 from afterword.store.projects.detection import ProjectLocation

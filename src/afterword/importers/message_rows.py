@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from afterword.errors import InvalidInput
-from afterword.history.recorder import truncation_gap
+from afterword.history.turn_recorder import truncation_gap
 from afterword.importers.idempotency import can_reimport
 from afterword.importers.links import Linker
 from afterword.importers.native import fields

@@ -12,7 +12,7 @@ from support.library import configure, import_rows, message
 
 import afterword
 from afterword.agent.jobs import capture
-from afterword.history.live_capture import LiveCapture
+from afterword.history.capture_from_events import LiveCapture
 from afterword.locations import Locations
 
 FACT = "The billing cluster listens on port 8443 behind the gateway"

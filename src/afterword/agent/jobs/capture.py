@@ -11,8 +11,8 @@ from typing import Any
 
 from afterword.agent import usage_recorder
 from afterword.history import logs
+from afterword.history.capture_from_events import LiveCapture, ends_turn
 from afterword.history.excerpts.job import refresh_excerpts
-from afterword.history.live_capture import LiveCapture, ends_turn
 from afterword.records import Message
 from afterword.runtime.resources import Runtime
 from afterword.text.caches import put_bounded

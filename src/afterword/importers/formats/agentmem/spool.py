@@ -19,8 +19,8 @@ from afterword.history.logs.fields import Row, RowClock, name_field, object_fiel
 from afterword.history.logs.harness import HarnessReader
 from afterword.history.logs.log_file import read_rows
 from afterword.history.project_assignment import location_of_session
-from afterword.history.recorder import CaptureCounts, Recorder, gap_of
 from afterword.history.turn import LoggedTurn
+from afterword.history.turn_recorder import CaptureCounts, Recorder, gap_of
 from afterword.importers.items import Format, ImportIssue, ImportStep, Item
 from afterword.importers.parsing import normalize_fields
 from afterword.memory.permissions import require_own_project, require_person

@@ -14,8 +14,8 @@ from afterword.history import harvest_permissions, logs, raw_evidence
 from afterword.history.capture_off import add_marker, record_action_capture
 from afterword.history.logs.harness import HarnessEvents
 from afterword.history.private_notes import forget_notes
-from afterword.history.recorder import Recorder
 from afterword.history.turn import LoggedTurn
+from afterword.history.turn_recorder import Recorder
 from afterword.records import Author, Caller, Message
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
