@@ -60,6 +60,7 @@ class Configuration(Facade):
 
             require_outside_worktree(self._workspace.runtime.locations)
         if name in CAPTURE_DEFAULTS:
+            # It imports the log readers.
             from afterword.history.capture_off import record_capture_off_turns
 
             # Settings must remain changeable while the library is locked or damaged.
