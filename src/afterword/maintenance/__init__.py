@@ -1,1 +1,1 @@
-"""Library maintenance: backups, repair, model installation and queued saves."""
+"""Library maintenance: the daily snapshot, repair, model installation and queued saves."""
