@@ -19,9 +19,9 @@ OPEN = {
     "Library": """
         as_shown awaiting_verdict brief caller close context context_at describe doctor effect_of
         forget graph history hold import_file last_change live_message locations memories model
-        notify place projects recall related_memories release_holds remember remember_from request
-        require_person restore settings show shown_with sources status suggest sync tidy tree
-        truth undo update vault workspace
+        model_failures notify place projects recall related_memories release_holds remember
+        remember_from request require_person restore settings show shown_with sources status
+        suggest sync tidy tree truth undo update vault workspace
     """,
     "Configuration": "listing overall",
     "Connection": "close library request use_host_settings warm_up_model",

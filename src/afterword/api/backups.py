@@ -15,7 +15,7 @@ from afterword.records import now
 from afterword.runtime.workspace import Workspace
 from afterword.store import cipher, restore, snapshots
 from afterword.store.keys.recovery import RecoveryKey
-from afterword.store.restore import RestoreResult
+from afterword.store.restore import RestoreResult as RestoreResult
 from afterword.store.snapshots import BACKUP, DAMAGED, LibraryCopy, Snapshots
 
 REMOTE = "remote"

@@ -10,8 +10,7 @@ from afterword.history.retention import find_session
 from afterword.memory import merge, review
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
-from afterword.memory.topics import TOPICS as TOPICS
-from afterword.memory.topics import Topic as Topic
+from afterword.memory.topics import TOPICS, Topic
 from afterword.memory.validation import parse_choice
 from afterword.recall.graph import EntityGraph
 from afterword.recall.graph import Neighbourhood as Neighbourhood

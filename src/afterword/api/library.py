@@ -21,13 +21,12 @@ from afterword.locations import Locations
 from afterword.maintenance import model_setup
 from afterword.memory import purge
 from afterword.memory.permissions import require_person
-from afterword.records import Caller, Excerpt, Memory, Progress, Record
+from afterword.records import Excerpt, Memory, Progress, Record
 from afterword.runtime.workspace import open_workspace
 
 if TYPE_CHECKING:
     from afterword.api.audit import Audit
-    from afterword.api.backups import Backups as Backups
-    from afterword.api.backups import RemainingCopy as RemainingCopy
+    from afterword.api.backups import Backups, RemainingCopy
     from afterword.api.browse import Browse
     from afterword.api.checks import Check
     from afterword.api.history import History
@@ -46,7 +45,6 @@ if TYPE_CHECKING:
     from afterword.memory.purge_quotes import Quote as Quote
     from afterword.memory.purge_text import Occurrence as Occurrence
     from afterword.projects.publish import PublishResult
-    from afterword.store.restore import RestoreResult as RestoreResult
     from afterword.store.salvage.report import SalvageReport as SalvageReport
     from afterword.text.quotations import QuotationIndex
 
@@ -162,12 +160,6 @@ class Library(Reviewer):
         from afterword.api.setup import Setup
 
         return Setup(self.workspace)
-
-    @property
-    @open_to_agents
-    def caller(self) -> Caller:
-        """Who is using the library: the person or an agent, and through which host."""
-        return self.workspace.caller
 
     @property
     @open_to_agents

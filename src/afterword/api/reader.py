@@ -14,8 +14,12 @@ from afterword.errors import InvalidInput, LibraryError, ModelError
 from afterword.maintenance import launcher
 from afterword.memory.permissions import require_person
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.topics import TOPICS as TOPICS
+from afterword.memory.topics import Topic as Topic
 from afterword.memory.topics import find_topic
-from afterword.memory.tree import TreeRow, outline
+from afterword.memory.tree import TreeRow as TreeRow
+from afterword.memory.tree import outline
+from afterword.memory.tree import unused_topics as unused_topics
 from afterword.memory.validation import parse_choice
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
@@ -23,6 +27,7 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search
 from afterword.recall.sections import RecallRequest
+from afterword.recall.semantic import Embedder
 from afterword.recall.sources.remote import with_remote
 from afterword.recall.sources.tencentdb import (
     AUTOMATIC_SECONDS,
@@ -31,9 +36,20 @@ from afterword.recall.sources.tencentdb import (
 )
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import TRIGGERS, recall_at
-from afterword.records import Context, Detail, Hit, Hits, Memory, Passage, Record, Scope, now
+from afterword.records import (
+    Caller,
+    Context,
+    Detail,
+    Hit,
+    Hits,
+    Memory,
+    Passage,
+    Record,
+    Scope,
+    now,
+)
 from afterword.runtime.request import one_request
-from afterword.runtime.workspace import Workspace
+from afterword.runtime.workspace import Workspace, open_workspace
 from afterword.settings import Settings
 from afterword.text.date_ranges import parse_date_range
 from afterword.text.follow_ups import accepted_suggestion, may_follow_up
@@ -78,6 +94,12 @@ class Reader(Facade):
         trace: TracebackType | None,
     ) -> None:
         self.close()
+
+    @property
+    @open_to_agents
+    def caller(self) -> Caller:
+        """Who is using the library: the person or an agent, and through which host."""
+        return self.workspace.caller
 
     @open_to_agents
     def close(self) -> None:
@@ -128,7 +150,7 @@ class Reader(Facade):
         if remote and not (only or date_range):
             sendable = partial(self._without_vault_values, query)
             found = with_remote(found, settings, sendable, failures)[:limit]
-        failures += [*tencentdb.faults, *_model_failures(prepared)]
+        failures += [*tencentdb.faults, *_model_failures(prepared.embedder)]
         return Hits(self.describe(found), faults=failures, terms=prepared.terms)
 
     @open_to_agents
@@ -257,6 +279,11 @@ class Reader(Facade):
         )
         return replace(context, faults=(*failures, *context.faults))
 
+    @open_to_agents
+    def model_failures(self) -> list[str]:
+        """Return why the latest search was by keyword only, if the model failed."""
+        return _model_failures(self._runtime.embedder())
+
     def _recall_as_of(self, query: str, limit: int, only: Scope | None, as_of: object) -> Hits:
         from afterword.memory import point_in_time  # An everyday search need not import it.
 
@@ -264,7 +291,7 @@ class Reader(Facade):
         with self.workspace.read() as txn:
             scoped = replace(txn, view=replace(txn.view, only=only))
             hits = point_in_time.recall_as_of(scoped, prepared, limit, timestamp)
-        return Hits(hits, faults=_model_failures(prepared))
+        return Hits(hits, faults=_model_failures(prepared.embedder))
 
     def _without_vault_values(self, text: str) -> str:
         with self.workspace.read_unchecked() as txn:
@@ -360,6 +387,11 @@ class Reader(Facade):
                     pass
 
 
-def _model_failures(query: Query) -> list[str]:
-    failure = query.embedder.last_error if query.embedder else None
+def open_reader(front_end: str) -> Reader:
+    """Open a reader in the working directory, which acts as whoever started this process."""
+    return Reader(open_workspace(front_end))
+
+
+def _model_failures(embedder: Embedder | None) -> list[str]:
+    failure = embedder.last_error if embedder else None
     return [f"Searched by keyword only. {failure}"] if failure else []

@@ -12,7 +12,7 @@ from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.api.library import Backups, RemainingCopy, RestoreResult
+    from afterword.api.backups import Backups, RemainingCopy, RestoreResult
 
 commands = typer.Typer()
 

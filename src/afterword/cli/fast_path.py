@@ -5,11 +5,10 @@ Scripts call these two often, so this module imports neither Typer nor Rich.
 
 from collections.abc import Sequence
 
-from afterword.api.reader import MAX_RECALL_LIMIT, Reader
+from afterword.api.reader import MAX_RECALL_LIMIT, open_reader
 from afterword.cli.output import print_json, say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.records import Hit, Scope, Trust
-from afterword.runtime.workspace import open_workspace
 from afterword.text.display import starts_with_title, truncate
 
 HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")
@@ -59,23 +58,23 @@ def recall(
     as_of: str | None = None,
 ) -> None:
     """Search and print the hits. For an agent, also cap the output and record the usage."""
-    reader = Reader(open_workspace("cli"))
+    reader = open_reader("cli")
     with reader.request(), reader:
         hits = reader.recall(
             text_or_stdin(query), limit, scope=scope, date=date, deep=deep, as_of=as_of
         )
     for failure in hits.faults:
         warn(failure)
-    if reader.workspace.caller.is_agent:
+    if reader.caller.is_agent:
+        from afterword.agent.shell_usage import recording_usage
         from afterword.agent.tools.render import search_result, truncate_for_agent
-        from afterword.cli.agent_usage import recording_usage
 
         capped, result = truncate_for_agent(hits), search_result(hits)
         if as_json:
             print_json({"hits": capped.hits, "cut": capped.was_cut, "faults": hits.faults})
         else:
             say(result.text)
-        with recording_usage(reader.workspace) as (recorder, session):
+        with recording_usage(reader) as (recorder, session):
             recorder.answered(session, result)
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
@@ -87,13 +86,11 @@ def recall(
 
 def context(prompt: str, as_json: bool) -> None:
     """Print what automatic recall would inject for `prompt`."""
-    reader = Reader(open_workspace("cli"))
+    reader = open_reader("cli")
     with reader.request(), reader:
         result = reader.context(text_or_stdin(prompt))
-        embedder = reader.workspace.runtime.embedder()
-    if embedder and embedder.last_error:
-        warn(f"Searched by keyword only. {embedder.last_error}")
-    for failure in result.faults:
+        failures = [*reader.model_failures(), *result.faults]
+    for failure in failures:
         warn(failure)
     if as_json:
         print_json(result)

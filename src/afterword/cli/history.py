@@ -9,9 +9,8 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.recall.render import labelled_text
 from afterword.records import Trust, local_day
-from afterword.text.display import counted, truncate
+from afterword.text.display import counted, labelled_text, truncate
 from afterword.text.timestamps import parse_time
 
 if TYPE_CHECKING:

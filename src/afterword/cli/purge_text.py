@@ -12,7 +12,8 @@ from afterword.errors import InvalidInput, Refused
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.api.library import Occurrence, RemainingCopy
+    from afterword.api.backups import RemainingCopy
+    from afterword.api.library import Occurrence
 
 TEXT_ARGUMENT_ERROR = (
     "The text is never taken from arguments, which other programs and the shell's history can "

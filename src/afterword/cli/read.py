@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
+from afterword.agent.shell_usage import recording_usage
 from afterword.agent.tools.render import detail_result
 from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
 from afterword.cli import fast_path
-from afterword.cli.agent_usage import recording_usage
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, record_json, say
-from afterword.recall.render import labelled_text
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
-from afterword.text.display import counted, describe_edge_origin, starts_with_title
+from afterword.text.display import counted, describe_edge_origin, labelled_text, starts_with_title
 
 commands = typer.Typer()
 
@@ -70,8 +69,8 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
             )
         else:
             _print_detail(library, detail)
-        if library.workspace.caller.is_agent:
-            with recording_usage(library.workspace) as (recorder, session):
+        if library.caller.is_agent:
+            with recording_usage(library) as (recorder, session):
                 recorder.answered(session, detail_result(library, detail))
 
 

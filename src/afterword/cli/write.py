@@ -26,8 +26,9 @@ from afterword.records import Importance, Kind, Outcome, Placement
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
+    from afterword.api.backups import RemainingCopy
     from afterword.api.history import Removal
-    from afterword.api.library import Quote, RemainingCopy
+    from afterword.api.library import Quote
 
 commands = typer.Typer()
 

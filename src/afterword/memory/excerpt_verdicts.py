@@ -8,9 +8,9 @@ from dataclasses import replace
 from afterword.errors import Refused
 from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WITHDRAW, WriteTransaction
-from afterword.recall.render import labelled_text
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
 from afterword.store.memories import VERDICT_SCORE
+from afterword.text.display import labelled_text
 
 _KINDS = {
     ExcerptKind.EXCHANGE: Kind.FACT,

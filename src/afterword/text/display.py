@@ -3,7 +3,7 @@
 import json
 import re
 
-from afterword.records import Author, Edge
+from afterword.records import Author, Edge, Excerpt, Hit
 
 TITLE_LENGTH = 72
 
@@ -81,3 +81,10 @@ def describe_edge_origin(edge: Edge, person: str) -> str:
     if edge.author is None:
         return "drawn or imported"
     return f"drawn by {person}" if edge.author is Author.PERSON else "an agent's, imported"
+
+
+def labelled_text(record: Hit | Excerpt) -> str:
+    """Return the text to show a person, with a labelled line for each part if it has several."""
+    if len(record.parts) < 2:
+        return record.text
+    return "\n".join(f"{role.capitalize()}: {text}" for role, text in record.parts)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 
-from afterword.api.browse import TOPICS
+from afterword.api.reader import TOPICS
 from afterword.records import Kind, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.text.diff import word_diff

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from afterword.api.browse import TOPICS, TREE_ROOT, MemoryFilter, Topic, parse_filter
+from afterword.api.browse import TREE_ROOT, MemoryFilter, parse_filter
 from afterword.api.library import Library
 from afterword.api.pagination import paginate
+from afterword.api.reader import TOPICS, Topic
 from afterword.errors import NotFound
 from afterword.records import Hit, Memory, Message, Record, Trust
 from afterword.text.display import estimate_tokens

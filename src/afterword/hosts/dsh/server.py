@@ -43,15 +43,14 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
 
 def _start(first_request: dict[str, Any], cleanup: ExitStack) -> "Engine | SettingsPanel":
     """Create the handler for the first request. A process serves turns or Settings, never both."""
-    for_section = first_request.get("method") == "section"
-    backend = cleanup.enter_context(closing(Backend.open("cli" if for_section else "engine")))
-    if not for_section:
+    if first_request.get("method") != "section":
+        backend = cleanup.enter_context(closing(Backend.open("engine")))
         return cleanup.enter_context(closing(Engine(backend)))
     from afterword.hosts.dsh.settings_panel import (
         SettingsPanel,  # The Harness's start need not wait for it.
     )
 
-    return cleanup.enter_context(closing(SettingsPanel(backend.runtime)))
+    return cleanup.enter_context(closing(SettingsPanel()))
 
 
 def _after_reply(engine: "Engine | SettingsPanel", method: str) -> None:

@@ -2,23 +2,16 @@
 
 import base64
 from collections.abc import Generator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from afterword.api.access import require_person_shell
+from afterword.api.connection import connect
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, HostError, NotFound
-from afterword.host_specs.shell_caller import shell_caller
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import HOST, Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
-from afterword.importers.export.jsonl import PROJECT_COPY, export_lines
-from afterword.memory.permissions import require_person
-from afterword.projects import manage
-from afterword.runtime.request import one_request
-from afterword.runtime.resources import Runtime
-from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.display import escape_controls, escape_for_browser
 from afterword.web.actions import ACTIONS
 from afterword.web.i18n import error_kind
@@ -32,24 +25,23 @@ Result = dict[str, Any]
 class SettingsPanel:
     """Handles the Settings section's requests. Its process serves no turns."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._caller = shell_caller(HOST)
+    def __init__(self) -> None:
+        self._connection = connect(HOST)
         self._export: Generator[bytes, None, None] | None = None
         self._unsent = bytearray()
 
-    @one_request
     def handle(self, request_id: object, method: str, params: Params) -> Result:
         """Dispatch one request.
 
         Library errors are returned as results, so that the shim can tell them from process
         failures.
         """
-        require_person(self._caller, "use the Settings section")
+        require_person_shell("use the Settings section")
         if method == "section":
             return self._open(params)
         try:
-            return {"value": self._answer(method, params)}
+            with self._connection.request():
+                return {"value": self._answer(method, params)}
         except AfterwordError as error:
             return {"refusal": escape_controls(str(error)), "kind": error_kind(error)}
 
@@ -59,13 +51,14 @@ class SettingsPanel:
     def close(self) -> None:
         if self._export is not None:
             self._export.close()
+        self._connection.close()
 
     def _open(self, params: Params) -> Result:
         if params.get("protocol") != PROTOCOL:
             raise HostError(
                 "The plugin is from another release. Run `afterword install dsh` again."
             )
-        self._runtime.host_settings = settings_of(params)
+        self._connection.use_host_settings(settings_of(params))
         return {}
 
     def _answer(self, method: str, params: Params) -> object:
@@ -81,18 +74,16 @@ class SettingsPanel:
             case "act":
                 return _escape_for_browser(_act(library, params["name"], arguments))
             case "export":
-                self._export = export_lines(library.workspace, PROJECT_COPY)
+                self._export = library.projects.export_lines()
                 return self._next_chunk()
         raise ValueError(method)
 
     def _library(self, scope: RequestParams) -> Library:
         """Open the project that the person picked, or else that of the open session's folder."""
-        workspace = Workspace(self._runtime, Path.home(), self._caller, NO_LOCATION)
-        if (folder := Path(scope["folder"])).is_absolute():
-            workspace = replace(workspace, cwd=folder, at=None)
-        if scope["project"]:
-            workspace = manage.by_id(workspace, scope["project"])
-        return Library(workspace)
+        folder = Path(scope["folder"])
+        return self._connection.library(
+            scope["project"] or None, folder=folder if folder.is_absolute() else None
+        )
 
     def _next_chunk(self) -> str:
         """Return the export's next chunk, or an empty one at the end.
@@ -107,7 +98,7 @@ class SettingsPanel:
 
 
 def _act(library: Library, name: str, arguments: RequestParams) -> Result:
-    if library.workspace.at is NO_LOCATION:
+    if not library.projects.is_chosen():
         raise NotFound("No project is chosen. Open a session, or pick a project.")
     result = ACTIONS[name].execute(library, arguments)
     remaining_copies = library.remnants() if name == "delete" else []

@@ -6,18 +6,18 @@ from contextlib import closing, contextmanager
 
 from afterword.agent.inputs import Session
 from afterword.agent.usage_recorder import UsageRecorder
-from afterword.runtime.workspace import Workspace
+from afterword.api.reader import Reader
 
 UNNAMED_SESSION = "shell"
 
 
 @contextmanager
-def recording_usage(workspace: Workspace) -> Iterator[tuple[UsageRecorder, Session]]:
+def recording_usage(reader: Reader) -> Iterator[tuple[UsageRecorder, Session]]:
     """Yield a usage recorder and the agent's session, and write the usage on exit.
 
     Enter it after the command has printed its output, which is flushed before the write.
     """
-    caller = workspace.caller
+    workspace, caller = reader.workspace, reader.caller
     recorder = UsageRecorder(caller.host)
     yield recorder, Session(caller.session or UNNAMED_SESSION, workspace.cwd, at=workspace.at)
     sys.stdout.flush()
