@@ -1,6 +1,5 @@
 """The `backup` command: write, restore and list encrypted backups."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +11,7 @@ from afterword.errors import InvalidInput
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.api.backups import Backups, RemainingCopy, RestoreResult
+    from afterword.api.backups import Backups, RestoreResult
 
 commands = typer.Typer()
 
@@ -37,22 +36,6 @@ def backup(
             _restore(library.backups, restore, as_json)
         else:
             _list(library.backups, as_json)
-
-
-def report_remaining_copies(copies: Sequence["RemainingCopy"]) -> None:
-    """Print the copies that may still contain purged text, and how to remove them."""
-    if files := [each for each in copies if not each.is_remote]:
-        say("Purged text can still be read from these copies:")
-        for each in files:
-            caveat = "" if each.certain else "; not checked, and may be another library"
-            say(f"  {each.place}  ({each.kind}{caveat})")
-        say("To be rid of it, make a new backup with `afterword backup FILE` and delete these.")
-    for remote in (each for each in copies if each.is_remote):
-        say(
-            f"The remote {remote.place} keeps, encrypted, whatever was synced before. To be rid "
-            "of it, sync every device, move them to an empty remote with `afterword sync stop` "
-            "and `afterword sync init`, and delete the old one."
-        )
 
 
 def _write(backups: "Backups", file: Path, as_json: bool) -> None:

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,14 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.api.library import Library, open_for
-from afterword.cli.output import say, warn
+from afterword.cli.output import warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
 from afterword.errors import Refused
-from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.api.library import ManualStep
-    from afterword.api.projects import ProjectContents
+    pass
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 RecordId = Annotated[str, typer.Argument(metavar="ID", help="An id, or its first characters.")]
@@ -40,21 +37,6 @@ def confirm_purge(library: Library, what: str, yes: bool) -> None:
         warn(what)
         if not ask("Erase it for good?", yes=False, default=False):
             raise Refused("Nothing was erased.")
-
-
-def describe_project(info: "ProjectContents") -> str:
-    """Describe everything that deleting the project would erase."""
-    where = f" in {info.folder}" if info.folder else ""
-    lines = [
-        f"The project {info.name} ({info.id[:8]}){where}: "
-        f"{counted(info.memories, 'memory', 'memories')} and {counted(info.messages, 'message')}."
-    ]
-    if info.linked:
-        lines.append(f"That includes the projects linked to it: {', '.join(info.linked)}.")
-    if info.personal:
-        personal = counted(info.personal, "personal memory", "personal memories")
-        lines.append(f"{personal} that came from it will go too.")
-    return "\n".join(lines)
 
 
 def ask(question: str, *, yes: bool, default: bool) -> bool:
@@ -91,13 +73,3 @@ def read_secret(name: str, *, twice: bool = False, whole: bool = False) -> str:
     if sys.stdin.isatty():
         return str(typer.prompt(name, hide_input=True, confirmation_prompt=twice, err=True))
     return text_or_stdin(STANDARD_INPUT, one_line=not whole).removesuffix("\n").removesuffix("\r")
-
-
-def print_items(heading: str, items: Sequence["ManualStep"]) -> None:
-    """Print items under a heading, if there are any.
-
-    The list is never truncated, because an undo cannot be repeated to see the rest. It is plain
-    lines and not a table, so that commands in it can be copied.
-    """
-    if items:
-        say(heading, *(f"  {each}" for each in items))

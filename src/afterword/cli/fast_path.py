@@ -6,14 +6,9 @@ Scripts call these two often, so this module imports neither Typer nor Rich.
 from collections.abc import Sequence
 
 from afterword.api.reader import MAX_RECALL_LIMIT, open_reader
-from afterword.cli.output import print_json, say, warn
+from afterword.cli.output import HIT_HEADINGS, hit_cells, print_json, say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
-from afterword.records import Hit, Scope, Trust
-from afterword.text.display import starts_with_title, truncate
 
-HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")
-
-_EXCERPT_LENGTH = 240
 _NOTHING_INJECTED = {
     "no match": "Nothing would be injected: no memory is close enough.",
     "skipped": "Nothing would be injected: this prompt skips recall.",
@@ -98,21 +93,6 @@ def context(prompt: str, as_json: bool) -> None:
         say(result.text)
     else:
         warn(_NOTHING_INJECTED[result.status])
-
-
-def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
-    """Return a hit's table row. With `why`, include each retriever's share of the score."""
-    labels = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
-    lines = [truncate(hit.text, _EXCERPT_LENGTH)] if with_text else []
-    if not (with_text and starts_with_title(hit.text, hit.title)):
-        lines.insert(0, hit.title)
-    lines[0] += f" ({', '.join(labels)})" if labels else ""
-    if hit.trust is Trust.EXTERNAL and hit.ref:
-        lines.append(hit.ref)
-    if why:
-        parts = ", ".join(f"{retriever} {part:+.2f}" for retriever, part in hit.why.items())
-        lines.append(f"score {hit.score:.2f}: {parts}")
-    return [hit.short_id, hit.date, hit.trust, hit.kind, "\n".join(lines)]
 
 
 def _print_columns(rows: list[list[str]]) -> None:

@@ -5,13 +5,10 @@ from typing import Annotated
 
 import typer
 
-from afterword.api.library import ExportReport, ImportReport, Reason
-from afterword.cli.common import AsJson, open_library, print_items
-from afterword.cli.output import print_json, print_table, progress_bars, say, warn
+from afterword.cli.common import AsJson, open_library
+from afterword.cli.output import print_json, progress_bars, say, warn
+from afterword.cli.reports import format_reason, report_export, report_import
 from afterword.text.display import counted
-
-_MAX_REASONS = 20
-_MAX_POSITIONS = 5
 
 commands = typer.Typer()
 
@@ -50,33 +47,9 @@ def import_records(
         first = next(each for each in report.reasons if each.outcome == "failed")
         warn(
             f"Not all of {path} {'can' if dry_run else 'could'} be imported: "
-            f"{_format_reason(first)}. Correct that and import it again."
+            f"{format_reason(first)}. Correct that and import it again."
         )
         raise typer.Exit(1)
-
-
-def report_import(report: ImportReport) -> None:
-    imported, skipped, failed = (f"{x:,}" for x in (report.imported, report.skipped, report.failed))
-    say(f"Format: {report.format}.")
-    if report.dry_run:
-        say(f"Would import {imported}, skip {skipped}, fail on {failed}. Nothing was changed.")
-    else:
-        say(f"Imported {imported}, skipped {skipped}, failed {failed}.")
-    rows = [["also", f"{count:,}", what] for what, count in report.carried.items()]
-    rows += [["elsewhere", f"{n:,}", f"in the project {x}"] for x, n in report.projects.items()]
-    reasons = report.reasons[:_MAX_REASONS]
-    rows += [[each.outcome, f"{each.count:,}", _format_reason(each)] for each in reasons]
-    if rows:
-        print_table(["", "", ""], rows)
-    if reasons != report.reasons or any(len(x.places) > _MAX_POSITIONS for x in reasons):
-        say("--json lists every place and reason.")
-    not_undoable = [*report.carried, *(["history from logs"] if report.harvested else [])]
-    if not_undoable and not report.dry_run:
-        say(f"`afterword undo` does not take back the {' or the '.join(not_undoable)}.")
-    for project, name in report.unlinked.items():
-        link = f"To use them, run `afterword project link {project[:8]}` in its folder."
-        link = "The import will say how to link it." if report.dry_run else link
-        say(f"No folder is known for the project {name}, so its records are kept apart. {link}")
 
 
 @commands.command()
@@ -106,22 +79,3 @@ def export(
     if report.skipped and not as_json:
         others = counted(report.skipped, "memory", "memories")
         say(f"Left out {others} of other projects; --all includes them.")
-
-
-def report_export(report: ExportReport, as_json: bool, note: str = "") -> None:
-    if as_json:
-        print_json(report)
-    else:
-        say(f"Exported {counted(report.exported, 'record')} to {report.path}, as plain text.")
-        if note:
-            say(note)
-        print_items("The file does not have these:", report.left_out)
-        if report.left_out:
-            say("`afterword backup FILE` keeps the whole library, encrypted.")
-
-
-def _format_reason(reason: Reason) -> str:
-    shown = ", ".join(reason.places[:_MAX_POSITIONS])
-    if reason.count > _MAX_POSITIONS:
-        shown += ", …"
-    return reason.reason + (f" ({shown})" if reason.places else "")

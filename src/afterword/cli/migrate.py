@@ -6,8 +6,8 @@ from afterword.api.library import ImportReport, Library
 from afterword.api.setup import ImportOffer, RequiredExport
 from afterword.api.sources import TencentDBFile
 from afterword.cli.common import ask, ask_path
-from afterword.cli.import_export import report_import
 from afterword.cli.output import progress_bars, warn
+from afterword.cli.reports import report_import
 from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
 from afterword.hosts.dsh.predecessors import DisableInstruction, Predecessor

@@ -8,8 +8,9 @@ from afterword.api.library import Library
 from afterword.api.reader import TOPICS, Topic, TreeRow, unused_topics
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, print_table, say, warn
+from afterword.cli.reports import report_outcome
 from afterword.cli.stdin import text_or_stdin
-from afterword.cli.write import KindOption, OptionalRecordId, Parent, Title, report_outcome
+from afterword.cli.write import KindOption, OptionalRecordId, Parent, Title
 from afterword.records import Hit, Memory, Scope, Trust
 
 commands = typer.Typer()

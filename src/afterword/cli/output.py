@@ -8,13 +8,16 @@ from dataclasses import asdict, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from afterword.records import Excerpt, Progress, Record
-from afterword.text.display import escape_controls
+from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust
+from afterword.text.display import escape_controls, starts_with_title, truncate
 from afterword.text.secrets import redact
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")
+
+_EXCERPT_LENGTH = 240
 _STYLES = {
     "confirmed": "green",
     "ok": "green",
@@ -66,6 +69,21 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap:
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")
+
+
+def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
+    """Return a hit's table row. With `why`, include each retriever's share of the score."""
+    labels = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
+    lines = [truncate(hit.text, _EXCERPT_LENGTH)] if with_text else []
+    if not (with_text and starts_with_title(hit.text, hit.title)):
+        lines.insert(0, hit.title)
+    lines[0] += f" ({', '.join(labels)})" if labels else ""
+    if hit.trust is Trust.EXTERNAL and hit.ref:
+        lines.append(hit.ref)
+    if why:
+        parts = ", ".join(f"{retriever} {part:+.2f}" for retriever, part in hit.why.items())
+        lines.append(f"score {hit.score:.2f}: {parts}")
+    return [hit.short_id, hit.date, hit.trust, hit.kind, "\n".join(lines)]
 
 
 @contextmanager

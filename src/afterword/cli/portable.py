@@ -7,7 +7,7 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, say
-from afterword.cli.sources import report_withheld
+from afterword.cli.reports import report_withheld
 
 commands = typer.Typer(help="Share a project's memories as Markdown files.", no_args_is_help=True)
 

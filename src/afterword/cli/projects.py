@@ -9,10 +9,9 @@ import typer
 
 from afterword.api.library import Library
 from afterword.api.projects import Move, Projects
-from afterword.cli.common import AsJson, Yes, ask, confirm_purge, describe_project, open_library
-from afterword.cli.import_export import report_export
+from afterword.cli.common import AsJson, Yes, ask, confirm_purge, open_library
 from afterword.cli.output import print_json, print_table, say
-from afterword.cli.write import report_removal
+from afterword.cli.reports import describe_project, report_export, report_removal
 from afterword.errors import Refused
 from afterword.records import local_day
 from afterword.text.display import counted

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from afterword.api.library import Library
-from afterword.cli.backups import report_remaining_copies
 from afterword.cli.common import ask, read_secret
 from afterword.cli.output import print_json, say, warn
+from afterword.cli.reports import report_remaining_copies
 from afterword.errors import InvalidInput, Refused
 from afterword.text.display import counted
 

@@ -11,7 +11,7 @@ from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
 from afterword.cli import fast_path
 from afterword.cli.common import AsJson, RecordId, open_library
-from afterword.cli.output import print_json, print_table, record_json, say
+from afterword.cli.output import HIT_HEADINGS, hit_cells, print_json, print_table, record_json, say
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
 from afterword.text.display import counted, describe_edge_origin, labelled_text, starts_with_title
 
@@ -95,8 +95,8 @@ def list_memories(
 
 def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
     print_table(
-        [*fast_path.HIT_HEADINGS, "Text" if with_text else "Title"],
-        [fast_path.hit_cells(hit, with_text=with_text) for hit in hits],
+        [*HIT_HEADINGS, "Text" if with_text else "Title"],
+        [hit_cells(hit, with_text=with_text) for hit in hits],
     )
 
 

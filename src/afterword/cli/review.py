@@ -12,6 +12,13 @@ from afterword.api.library import Library
 from afterword.cli import review_interactive
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, record_json, say
+from afterword.cli.review_items import (
+    issue_json,
+    list_issues,
+    print_issue,
+    print_proposal,
+    proposal_json,
+)
 from afterword.records import Kind, Memory
 
 commands = typer.Typer(help="Go through proposals, candidates, contradictions and stale memories.")
@@ -43,19 +50,17 @@ def list_pending(
     """List what waits for review: proposals, candidates, contradictions and stale memories."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
-        issues, omitted = review_interactive.list_issues(library, everything=everything)
+        issues, omitted = list_issues(library, everything=everything)
         if as_json:
-            pending = [_as_json(library, memory) for memory in waiting]
-            others = {
-                name: [*map(review_interactive.issue_json, group)] for name, group in issues.items()
-            }
+            pending = [proposal_json(library, memory) for memory in waiting]
+            others = {name: [*map(issue_json, group)] for name, group in issues.items()}
             print_json({"pending": pending, **others, "left_out": omitted})
             return
         for memory in waiting:
-            review_interactive.print_proposal(library, memory)
+            print_proposal(library, memory)
             say("")
         for issue in chain(*issues.values()):
-            review_interactive.print_issue(library, issue)
+            print_issue(library, issue)
             say("")
     if omitted:
         say(f"{omitted:,} more are shown with --all.")
@@ -145,17 +150,6 @@ def _open_at_revisions(revisions: list[str] | None, *record_ids: str | None) -> 
         raise typer.BadParameter("give one for each id", param_hint="--revision")
     with open_library() as library, library.as_shown(dict(zip(ids, revisions or (), strict=False))):
         yield library
-
-
-def _as_json(library: Library, memory: Memory) -> dict[str, object]:
-    rivals = library.related_memories(memory)
-    conflicts = [each for each in rivals if library.truth.contradicts(memory, each.text)]
-    return record_json(memory) | {
-        "effect": library.effect_of(memory),
-        "messages": [record_json(message) for message in library.show(memory.id).messages],
-        "conflicts": conflicts,
-        "similar": [each for each in rivals if each not in conflicts],
-    }
 
 
 def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import typer
 from afterword.api.truth import LogEntry
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
-from afterword.cli.write import report_outcome
+from afterword.cli.reports import report_outcome
 from afterword.text.diff import diff_lines
 from afterword.text.display import starts_with_title
 

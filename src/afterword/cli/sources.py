@@ -1,15 +1,15 @@
 """The `source` commands: bind wiki folders, portable repositories and TencentDB databases."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from afterword.api.library import Library
-from afterword.api.sources import WITHHELD_REMEDY, FolderBinding
+from afterword.api.sources import FolderBinding
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
+from afterword.cli.reports import report_withheld
 from afterword.errors import InvalidInput
 from afterword.locations import TENCENTDB_FILE
 from afterword.text.display import counted
@@ -73,13 +73,6 @@ def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> Fold
         warn(f"Not read: {problem}")
     report_withheld(binding.withheld)
     return binding
-
-
-def report_withheld(withheld: Sequence[str]) -> None:
-    for each in withheld:
-        warn(f"Withheld: {each}")
-    if withheld:
-        warn(WITHHELD_REMEDY)
 
 
 @commands.command("list")

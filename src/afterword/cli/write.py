@@ -1,34 +1,30 @@
 """Commands that store, update, forget, restore, undo and purge memories."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from afterword.api.library import Library
-from afterword.cli.backups import report_remaining_copies
-from afterword.cli.common import (
-    AsJson,
-    RecordId,
-    Yes,
-    confirm_purge,
-    describe_project,
-    open_library,
-    print_items,
-)
+from afterword.cli.common import AsJson, RecordId, Yes, confirm_purge, open_library
 from afterword.cli.output import print_json, record_json, say
+from afterword.cli.reports import (
+    MAX_LISTED,
+    describe_project,
+    print_items,
+    report_outcome,
+    report_quotes,
+    report_remaining_copies,
+    report_removal,
+)
 from afterword.cli.stdin import text_or_stdin
 from afterword.errors import NotFound, Refused
-from afterword.records import Importance, Kind, Outcome, Placement
+from afterword.records import Importance, Kind, Placement
 from afterword.text.display import counted
 
 if TYPE_CHECKING:
-    from afterword.api.backups import RemainingCopy
-    from afterword.api.history import Removal
-    from afterword.api.library import Quote
+    pass
 
 commands = typer.Typer()
 
@@ -61,9 +57,6 @@ SessionOption = Annotated[
 WholeProject = Annotated[
     bool, typer.Option("--project", help="All of this project's memory and history.")
 ]
-
-_MAX_LISTED = 10
-_VERBS = {"duplicate": "Already stored as", "pending": "Proposed", "held": "Held"}
 
 
 @commands.command()
@@ -184,7 +177,7 @@ def undo(
             print_json({"undone": [record_json(x) for x in records], "stays": records.side_effects})
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
-        for record, hit in zip(records, library.describe(records[:_MAX_LISTED]), strict=False):
+        for record, hit in zip(records, library.describe(records[:MAX_LISTED]), strict=False):
             say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
         print_items(
             "The import also brought these, which stay until you remove them:", records.side_effects
@@ -256,67 +249,10 @@ def _purge_record(library: Library, record_id: str, as_json: bool) -> None:
         return
     (hit,) = library.describe([tombstone])
     say(f"Purged {hit.short_id}")
-    _report_quotes(quotes)
+    report_quotes(quotes)
     report_remaining_copies(copies)
-
-
-def _report_quotes(quotes: "Sequence[Quote]") -> None:
-    """Print the records that still quote part of the purged text."""
-    for each in quotes[:_MAX_LISTED]:
-        scope = f"in {each.project}" if each.project else "personal"
-        say(f"Some of its text is also in {each.name}  ({each.kind}, {scope})")
-    if len(quotes) > _MAX_LISTED:
-        say(f"It is in {counted(len(quotes) - _MAX_LISTED, 'more record')}, in part.")
-    if quotes:
-        say(
-            "A memory may have it only in a revision; see `afterword log ID`. Purge each in its "
-            "project, or erase some words everywhere with `afterword purge --text`."
-        )
-
-
-def report_removal(
-    status: str, removal: "Removal", as_json: bool, copies: "list[RemainingCopy] | None" = None
-) -> None:
-    """Print what forgetting or purging a session or project removed, and what remains."""
-    if as_json:
-        counts = {"memories": removal.memories, "messages": removal.messages}
-        remaining = {} if copies is None else {"quotes": removal.quotes, "copies": copies}
-        print_json({"status": status, **counts, **remaining})
-    else:
-        memories = counted(removal.memories, "memory", "memories")
-        say(f"{status.capitalize()}: {memories} and {counted(removal.messages, 'message')}.")
-        _report_quotes(removal.quotes)
-        if copies:
-            report_remaining_copies(copies)
 
 
 def _require_one(record_id: str | None, session: str | None, project: bool) -> None:
     if sum(map(bool, (record_id, session, project))) != 1:
         raise typer.BadParameter("give one of ID, --session and --project")
-
-
-def report_outcome(library: Library, outcome: Outcome, as_json: bool) -> None:
-    """Print the outcome of a write, with any similar memories."""
-    record = record_json(outcome.record)
-    (hit,) = library.describe([outcome.record])
-    if library.caller.is_agent and outcome.status in ("pending", "forgotten"):
-        # An agent may not read forgotten text, which a proposal to restore it would echo.
-        record, hit = {"id": outcome.id}, replace(hit, title="")
-    if as_json:
-        print_json(
-            {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
-        )
-        return
-    verb = _VERBS.get(outcome.status, outcome.status.capitalize())
-    say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
-    is_held = outcome.status == "held"
-    for each in outcome.similar:
-        say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")
-    if is_held:
-        say(
-            f"Settle it: afterword update {hit.short_id} --place update|merge|attach|distinct "
-            "[--target ID]. Left alone, it is stored as distinct in ten minutes."
-        )
-    elif outcome.similar:
-        older = outcome.similar[0].short_id
-        say(f"If it replaces one: afterword update {hit.short_id} --supersedes {older}")
