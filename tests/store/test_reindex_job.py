@@ -65,6 +65,7 @@ def test_every_corpus_is_reindexed_and_keeps_its_vectors(library, database, past
     with next_release(tmp_path):
         found = {hit.id for hit in library.recall("quokka")}
         assert len(found) > 2 and faults(library) == []
+        assert any("were not compared" in check.detail for check in library.doctor())
         reindex_job.reindex_outdated(database)
         assert state(library) == [("next", None)] and faults(library) == []
         assert {hit.id for hit in library.recall("under")} == found

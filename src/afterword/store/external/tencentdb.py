@@ -114,8 +114,8 @@ class TencentDBReader:
             for layer, query in self._layers.items()
         )
         result = self._connection.execute(
-            f"""SELECT CAST(session_key AS TEXT), total(n * (layer = '{FACTS}')), sum(n),
-                       min(first), max(last)
+            f"""SELECT CAST(session_key AS TEXT), total(n) FILTER (WHERE layer = '{FACTS}'),
+                       sum(n), min(first), max(last)
                 FROM ({rows}) WHERE session_key NOT NULL GROUP BY 1"""
         )
         return {

@@ -72,7 +72,9 @@ class EvidenceStore:
         digest = hashlib.sha256(data).hexdigest()
         if not self._connection.execute("SELECT 1 FROM chunks WHERE digest = ?", (digest,)).get:
             compressed = zstandard.compress(data)
-            self._connection.execute("INSERT INTO chunks VALUES (?, ?)", (digest, compressed))
+            self._connection.execute(
+                "INSERT INTO chunks (digest, data) VALUES (?, ?)", (digest, compressed)
+            )
         return digest
 
     def add_raw(self, raw: RawEvidence) -> bool:
@@ -187,7 +189,8 @@ class EvidenceStore:
         project, time = fields.pop("project"), record.time.timestamp()
         salt, body = new_salt(), json.dumps(fields, default=datetime.isoformat)
         self._connection.execute(
-            "INSERT INTO exhibits VALUES (?, ?, ?, ?, 0, ?, ?)",
+            """INSERT INTO exhibits (id, kind, project, time, closed, salt, body)
+               VALUES (?, ?, ?, ?, 0, ?, ?)""",
             (evidence_id, kind, project, time, salt, body),
         )
         self._ledger.append(kind, evidence_id, salt, body)

@@ -104,7 +104,6 @@ class Origins:
             f"UPDATE {x} SET checkout = :checkout WHERE checkout IS NULL AND {rows.format(table=x)}"
             for x in _TABLES
         )
-        insert = (
-            f"INSERT OR IGNORE INTO origins SELECT id, :checkout FROM memories WHERE {memories}"
-        )
+        insert = f"""INSERT OR IGNORE INTO origins (memory, checkout)
+                     SELECT id, :checkout FROM memories WHERE {memories}"""
         self._connection.execute(";".join((insert, *updates)), values)

@@ -307,8 +307,8 @@ class Projects:
 
     def _copy_tombstones(self, project: str, to: str) -> None:
         self._connection.execute(
-            "INSERT OR IGNORE INTO tombstones SELECT fingerprint, ? FROM tombstones"
-            " WHERE project = ?",
+            """INSERT OR IGNORE INTO tombstones (fingerprint, project)
+               SELECT fingerprint, ? FROM tombstones WHERE project = ?""",
             (to, project),
         )
 
