@@ -16,10 +16,11 @@ from afterword.agent.notices import Notice
 from afterword.agent.tools.base import Question, ToolResult
 from afterword.agent.turns import RecallOffer
 from afterword.errors import AfterwordError, HostError
+from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh import brain_hub
 from afterword.hosts.dsh.guard import NO_GUARD, protected_paths
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
-from afterword.hosts.dsh.params import HOST, Params, input_of, session_of, settings_of
+from afterword.hosts.dsh.params import Params, input_of, session_of, settings_of
 from afterword.settings import Settings
 from afterword.text.caches import put_bounded
 from afterword.text.follow_ups import may_follow_up

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 from afterword.agent.event_capture import message_identity
 from afterword.agent.inputs import AgentAction, GoalRound, HumanMessage, Input, Session
 from afterword.errors import InvalidInput
+from afterword.host_specs.dsh import HOST
 from afterword.settings import UNGUARDED
 from afterword.text.display import replace_invalid_characters
-
-HOST: Final = "dsh"
 
 Params = Mapping[str, Any]
 

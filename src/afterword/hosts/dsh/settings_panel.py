@@ -9,8 +9,9 @@ from afterword.api.access import require_person_shell
 from afterword.api.connection import connect
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, HostError, NotFound
+from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh.manifest import PROTOCOL
-from afterword.hosts.dsh.params import HOST, Params, settings_of
+from afterword.hosts.dsh.params import Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
 from afterword.text.display import escape_controls, escape_for_browser
 from afterword.web.actions import ACTIONS
