@@ -6,8 +6,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.text.display import estimate_tokens
 from afterword.text.statements import find_statements
+from afterword.text.token_estimate import estimate_tokens
 
 SHORT_LIVED = ("progress", "next")
 """Labels of statements that belong in the hand-off, and not in the queue."""

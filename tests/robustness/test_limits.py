@@ -14,7 +14,7 @@ from support.logs import claude_rows, write_rows
 import afterword
 from afterword.agent.tools.default import DEFAULT_TOOLS
 from afterword.errors import InvalidInput
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 
 SMALL_CAP, LINE_CAP = 128 * MIB, 384 * MIB
 LINE = 64 * MIB

@@ -12,7 +12,7 @@ from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import TRIGGERS
 from afterword.records import Context
 from afterword.runtime.workspace import Workspace
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 NEARLY_EMPTY = 3
 

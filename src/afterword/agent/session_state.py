@@ -15,7 +15,7 @@ from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.store.projects.detection import NO_LOCATION
 from afterword.text.caches import put_bounded
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 
 if TYPE_CHECKING:
     from afterword.api.library import Library

@@ -11,7 +11,7 @@ from afterword.errors import InvalidInput, Outdated
 from afterword.maintenance.queued_saves import save_or_queue
 from afterword.recall.render import hit_line
 from afterword.records import Memory, Outcome, Record, Trust
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 _MEMORY_USAGE = "[words | list | review | undo | show, approve, reject, forget or restore ID]"
 _REVIEW_LINES = 20

@@ -16,8 +16,9 @@ from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
 from afterword.store.usage import RecordTouch, UsageEvent, UsageKind
-from afterword.text.display import estimate_tokens, replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import is_private
+from afterword.text.token_estimate import estimate_tokens
 
 if TYPE_CHECKING:
     from afterword.agent.tools.base import ToolResult

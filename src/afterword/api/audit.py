@@ -13,8 +13,8 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, State, now
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
-from afterword.text.display import title_for, truncate
 from afterword.text.secrets import redact
+from afterword.text.titles import title_for, truncate
 
 _TURNS_PER_PAGE = 15
 _PROMPT_CHARACTERS = 300

@@ -30,8 +30,8 @@ from afterword.records import (
 from afterword.store.listings import TREE_ROOT as TREE_ROOT
 from afterword.store.listings import MemoryCategory
 from afterword.store.listings import MemoryFilter as MemoryFilter
-from afterword.text.display import truncate
 from afterword.text.secrets import redact
+from afterword.text.titles import truncate
 
 PAGE_SIZE = 30
 REVIEW_PAGE_SIZE = 10

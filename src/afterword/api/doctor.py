@@ -29,7 +29,7 @@ from afterword.runtime.workspace import Workspace
 from afterword.store.reindex import Reindexer
 from afterword.store.snapshots import BACKUP, DAMAGED, REPLACED, Snapshots
 from afterword.store.tables import QueryTimeout, Tables
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 QUICK_SECONDS = 0.4
 """The timeout of each quick check of the whole library. An engine serves no turn meanwhile."""

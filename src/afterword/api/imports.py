@@ -22,7 +22,7 @@ from afterword.records import Progress
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.dry_run import DryRunDatabase
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 def import_path(

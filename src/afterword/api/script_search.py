@@ -15,9 +15,10 @@ from afterword.errors import InvalidInput
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.host_specs.spec import SHARED_FOLDER
 from afterword.store.projects.detection import is_in_worktree
-from afterword.text.display import replace_invalid_characters, truncate
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
 from afterword.text.synonyms import synonym_groups
+from afterword.text.titles import truncate
 from afterword.text.tokenize import salience, terms, total_salience
 
 MAX_ASSETS = 10

@@ -14,7 +14,7 @@ from afterword.runtime.resources import NO_MODEL, Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.sync.state import SyncState
 from afterword.store.tables import Tables
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.projects.tencentdb_sources import TencentDBHealth

@@ -14,17 +14,10 @@ from afterword.memory.validation import FIELD_NAMES as FIELD_NAMES
 from afterword.memory.validation import Fields as Fields
 from afterword.memory.validation import parse_choice, validate_fields
 from afterword.recall.query import Query
-from afterword.records import (
-    Edge,
-    Memory,
-    Message,
-    Outcome,
-    Placement,
-    State,
-)
+from afterword.records import Edge, Memory, Message, Outcome, Placement, State
 from afterword.runtime.request import one_request
 from afterword.store.revision_log import CAPSULE, RevisionLogEntry
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 
 _MAX_EMBEDDED_TOKENS = 24
 

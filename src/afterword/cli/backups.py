@@ -8,7 +8,7 @@ import typer
 from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import InvalidInput
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.api.backups import Backups, RestoreResult

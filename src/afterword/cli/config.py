@@ -8,7 +8,7 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.errors import LibraryLocked
-from afterword.text.display import truncate
+from afterword.text.titles import truncate
 
 commands = typer.Typer(help="Show or change settings.")
 

@@ -13,7 +13,7 @@ from afterword.errors import InvalidInput
 from afterword.hosts.hooks.failures import clear_all, latest_failures
 from afterword.hosts.reports import HostState
 from afterword.settings import Settings
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.api.library import SalvageReport

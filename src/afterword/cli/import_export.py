@@ -8,7 +8,7 @@ import typer
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.cli.reports import format_reason, report_export, report_import
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 commands = typer.Typer()
 

@@ -11,7 +11,7 @@ from afterword.cli.reports import report_import
 from afterword.errors import HostError, InvalidInput, Refused
 from afterword.hosts.dsh import layout, predecessors
 from afterword.hosts.dsh.predecessors import DisableInstruction, Predecessor
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 Echo = Callable[[str], None]
 

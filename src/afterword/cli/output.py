@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust
-from afterword.text.display import escape_controls, starts_with_title, truncate
+from afterword.text.escaping import escape_controls
 from afterword.text.secrets import redact
+from afterword.text.titles import starts_with_title, truncate
 
 if TYPE_CHECKING:
     from rich.console import Console

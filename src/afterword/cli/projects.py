@@ -14,7 +14,7 @@ from afterword.cli.output import print_json, print_table, say
 from afterword.cli.reports import describe_project, report_export, report_removal
 from afterword.errors import Refused
 from afterword.records import local_day
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
 

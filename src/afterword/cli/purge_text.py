@@ -9,7 +9,7 @@ from afterword.cli.common import ask, read_secret
 from afterword.cli.output import print_json, say, warn
 from afterword.cli.reports import report_remaining_copies
 from afterword.errors import InvalidInput, Refused
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.api.backups import RemainingCopy

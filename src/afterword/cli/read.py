@@ -13,7 +13,9 @@ from afterword.cli import fast_path
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import HIT_HEADINGS, hit_cells, print_json, print_table, record_json, say
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
-from afterword.text.display import counted, describe_edge_origin, labelled_text, starts_with_title
+from afterword.text.escaping import describe_edge_origin, labelled_text
+from afterword.text.plurals import counted
+from afterword.text.titles import starts_with_title
 
 commands = typer.Typer()
 

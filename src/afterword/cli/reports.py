@@ -8,7 +8,7 @@ from afterword.api.library import ExportReport, ImportReport, Library, Reason
 from afterword.api.sources import WITHHELD_REMEDY
 from afterword.cli.output import print_json, print_table, record_json, say, warn
 from afterword.records import Outcome
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.api.backups import RemainingCopy

@@ -12,7 +12,7 @@ from afterword.cli.output import say, warn
 from afterword.cli.review_items import list_issues, print_issue, print_proposal
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.records import Memory, Trust
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 _PROPOSAL_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
 _CONTRADICTION_CHOICES = ("older", "newer", "both", "skip", "quit")

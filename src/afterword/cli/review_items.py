@@ -6,7 +6,7 @@ from afterword.api.library import Library
 from afterword.api.truth import Conflict, Issue, StaleMemory
 from afterword.cli.output import print_table, record_json
 from afterword.records import Memory, local_day
-from afterword.text.display import starts_with_title, truncate
+from afterword.text.titles import starts_with_title, truncate
 
 MAX_ISSUES_PER_KIND = 20
 """How many issues of each kind are listed without `--all`."""

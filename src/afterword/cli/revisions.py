@@ -9,7 +9,7 @@ from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
 from afterword.cli.reports import report_outcome
 from afterword.text.diff import diff_lines
-from afterword.text.display import starts_with_title
+from afterword.text.titles import starts_with_title
 
 commands = typer.Typer()
 

@@ -6,7 +6,7 @@ import typer
 
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, say, warn
-from afterword.text.display import quoted
+from afterword.text.escaping import quoted
 
 commands = typer.Typer()
 

@@ -12,7 +12,7 @@ from afterword.cli.output import print_json, print_table, progress_bars, say, wa
 from afterword.cli.reports import report_withheld
 from afterword.errors import InvalidInput
 from afterword.locations import TENCENTDB_FILE
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 commands = typer.Typer(
     help="Let recall search Markdown folders and legacy databases.", no_args_is_help=True

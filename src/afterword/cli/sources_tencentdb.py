@@ -8,7 +8,7 @@ from afterword.api.sources import TencentDBFile, TencentDBSource
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.errors import InvalidInput, LegacyError
 from afterword.records import local_day
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 
 def add(library: Library, path: Path | None, selected: list[str] | None, as_json: bool) -> None:

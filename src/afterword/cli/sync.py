@@ -8,7 +8,7 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library, read_secret
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.errors import ModelError
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     from afterword.api.sync import SyncResult

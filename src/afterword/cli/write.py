@@ -21,7 +21,7 @@ from afterword.cli.reports import (
 from afterword.cli.stdin import text_or_stdin
 from afterword.errors import NotFound, Refused
 from afterword.records import Importance, Kind, Placement
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
     pass

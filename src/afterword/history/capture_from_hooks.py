@@ -16,7 +16,7 @@ from afterword.history.turn_recorder import Recorder
 from afterword.records import Author, Caller, now
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 
 

@@ -12,10 +12,11 @@ from afterword.runtime.workspace import Workspace
 from afterword.store.history.excerpts import PURGED_COMMIT, IndexedExcerpt
 from afterword.store.projects.detection import ProjectLocation, locate_project
 from afterword.text.discourse import Marker, has_marker
-from afterword.text.display import estimate_tokens, replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.passages import abridge
 from afterword.text.prompt_directives import is_private
 from afterword.text.secrets import redact
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.value_matcher import ValueMatcher
 
 MAX_COMMITS = 20_000

@@ -30,7 +30,7 @@ from afterword.records import Progress
 from afterword.runtime.resources import Runtime
 from afterword.store.projects.detection import ProjectLocation
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 # Short transactions, so that a running host can write in between.
 _BATCH_CHARACTERS = 256 * 1024

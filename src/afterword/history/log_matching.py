@@ -14,7 +14,7 @@ from afterword.host_specs.registry import HOOK_ADAPTERS
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.history.messages import StoredMessage, truncate_message
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.private_words import without_private_words
 from afterword.text.prompt_directives import without_private_parts
 

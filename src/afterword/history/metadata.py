@@ -12,8 +12,8 @@ from afterword.history.logs import Call, LoggedMessage, SessionHeader
 from afterword.records import Action, MessageMetadata
 from afterword.store.history.metadata import MAX_ACTIONS, truncate_command, truncate_error
 from afterword.store.projects.detection import ProjectLocation
-from afterword.text.display import replace_invalid_characters
 from afterword.text.error_lines import error_lines
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.private_words import without_private_words
 from afterword.text.secrets import redact
 from afterword.text.shell_commands import without_inline_text

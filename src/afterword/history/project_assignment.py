@@ -10,7 +10,7 @@ from afterword.records import Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation, locate_project, named_location
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 def location_of_session(runtime: Runtime, header: logs.SessionHeader) -> ProjectLocation:

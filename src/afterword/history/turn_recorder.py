@@ -29,7 +29,7 @@ from afterword.store.history.metadata import clean_metadata, merge_metadata
 from afterword.store.projects.detection import ProjectLocation
 from afterword.store.purge.blocklist import PurgedFacts
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
 from afterword.text.statements import ExtractedStatement, find_statements
 from afterword.text.value_matcher import ValueMatcher

@@ -13,7 +13,7 @@ from afterword.errors import InvalidInput
 from afterword.importers.items import ImportIssue
 from afterword.importers.parsing import Fields, as_text, normalize_fields, read_text
 from afterword.text.chunking import front_matter_length
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 MAX_PAGES = 50_000
 MAX_PAGE_BYTES = 4 * 1024 * 1024

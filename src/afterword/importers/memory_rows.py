@@ -18,7 +18,7 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Proposal, Record, State, Trust
 from afterword.store.projects.deletions import DeletedRecords
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 _NEEDS_REVIEW = "it waits for review, since a model wrote it and it would steer every session"
 

@@ -10,7 +10,7 @@ from afterword.importers.native.fields import Row
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.store.projects.detection import ProjectLocation, named_location
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 def resolve_location(

@@ -13,8 +13,9 @@ from afterword.memory.permissions import NeedsApproval
 from afterword.memory.supersede import title_after_edit
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, Trust, now
-from afterword.text.display import replace_invalid_characters, title_for
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.similarity import canonical, dice_similarity, term_set
+from afterword.text.titles import title_for
 
 _IMPORT = "import"
 _FROM_FILE_FLAG = "imported from"

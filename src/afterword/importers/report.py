@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from afterword.memory.import_side_effects import ManualStep
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 MAX_POSITIONS = 100_000
 """The maximum number of source positions listed per outcome. Further records are only counted."""

@@ -16,8 +16,9 @@ from afterword.records import Progress
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import locate_project
 from afterword.store.revision_log import ChangeStamp
-from afterword.text.display import replace_invalid_characters, truncate
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
+from afterword.text.titles import truncate
 
 # Short transactions, so that a running host can write in between.
 _BATCH_RECORDS = 500

@@ -14,7 +14,8 @@ from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Importance, Memory, Record, Scope, now
-from afterword.text.display import quoted, title_for
+from afterword.text.escaping import quoted
+from afterword.text.titles import title_for
 
 MAX_SUGGESTED_PARENTS = 5
 # One shared salient term scores about 1, and a few common ones stay below this.

@@ -10,7 +10,7 @@ from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WITHDRAW, WriteTransaction
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
 from afterword.store.memories import VERDICT_SCORE
-from afterword.text.display import labelled_text
+from afterword.text.escaping import labelled_text
 
 _KINDS = {
     ExcerptKind.EXCHANGE: Kind.FACT,

@@ -11,7 +11,7 @@ from afterword.records import Hit, Kind, Memory
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import quoted
+from afterword.text.escaping import quoted
 
 _MAX_SUGGESTIONS = 5
 

@@ -12,8 +12,10 @@ from afterword.store.purge.blocklist import redact_fields
 from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
-from afterword.text.display import counted, replace_invalid_characters, truncate
+from afterword.text.escaping import replace_invalid_characters
+from afterword.text.plurals import counted
 from afterword.text.secrets import REDACTED, redact
+from afterword.text.titles import truncate
 from afterword.text.value_matcher import MIN_VALUE_CHARS, Fingerprint, ValueMatcher
 
 _CONTEXT_CHARACTERS = 70

@@ -13,7 +13,7 @@ from afterword.store.projects.detection import AliasKind, ProjectLocation, main_
 from afterword.store.projects.resolver import ProjectMatch
 from afterword.store.projects.table import location_hash
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 class RegisteredCheckout(NamedTuple):

@@ -3,8 +3,8 @@
 from afterword.errors import Refused
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Author, Memory, State, Trust
-from afterword.text.display import starts_with_title
 from afterword.text.similarity import term_set
+from afterword.text.titles import starts_with_title
 
 _TOP_K = 20
 

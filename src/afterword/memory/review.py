@@ -16,11 +16,12 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
-from afterword.text.display import quoted, title_for, truncate
+from afterword.text.escaping import quoted
 from afterword.text.secrets import redact
 from afterword.text.statements import may_conflict, same_statement
 from afterword.text.statements.contradictions import contradiction
 from afterword.text.statements.reversals import find_contradicting_span
+from afterword.text.titles import title_for, truncate
 
 MAX_RELATED = 3
 _QUOTE_LENGTH = 200

@@ -10,8 +10,8 @@ from afterword.git.worktree import Worktree
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.host_specs.spec import SHARED_FOLDER
 from afterword.records import Memory
-from afterword.text.display import truncate
 from afterword.text.stopwords import STOP_WORDS
+from afterword.text.titles import truncate
 
 _NAME_WORDS = 5
 _DESCRIPTION_CHARACTERS = 300

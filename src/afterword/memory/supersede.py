@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from afterword.records import Kind, Memory
-from afterword.text.display import title_for
 from afterword.text.similarity import term_set
+from afterword.text.titles import title_for
 from afterword.text.tokenize import salience
 
 

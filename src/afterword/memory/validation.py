@@ -10,7 +10,7 @@ from typing import Any, TypedDict, TypeVar
 
 from afterword.errors import InvalidInput, SecretRefused, TooLong
 from afterword.records import Anchor, Importance, Kind
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.minhash import is_minhash_signature
 from afterword.text.secrets import find_secrets, redact
 from afterword.text.timestamps import parse_time

@@ -13,7 +13,8 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Record, State
 from afterword.store.tables import Tables
 from afterword.store.vault import EncryptedEntry
-from afterword.text.display import counted, replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
+from afterword.text.plurals import counted
 from afterword.text.secrets import find_secrets
 from afterword.text.value_matcher import MIN_VALUE_CHARS, ValueMatcher
 

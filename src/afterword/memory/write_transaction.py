@@ -31,7 +31,7 @@ from afterword.store.ids import new_id
 from afterword.store.revision_log import REVERT, SUGGEST, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import title_for
+from afterword.text.titles import title_for
 
 WITHDRAW = "withdraw"
 

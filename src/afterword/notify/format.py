@@ -8,8 +8,10 @@ from afterword.settings import SettingsLayers
 from afterword.store.outbox import OutboxMessage
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import counted, escape_controls, replace_invalid_characters, truncate
+from afterword.text.escaping import escape_controls, replace_invalid_characters
+from afterword.text.plurals import counted
 from afterword.text.secrets import REDACTED, redact
+from afterword.text.titles import truncate
 
 MAX_CHARACTERS = 4000
 _DIGEST_LINES = 10

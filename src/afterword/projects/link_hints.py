@@ -6,7 +6,7 @@ from typing import NamedTuple
 from afterword.errors import AfterwordError
 from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
-from afterword.text.display import quoted
+from afterword.text.escaping import quoted
 
 WAS_SPLIT = "split"
 """The flag of a project that `project split` has processed."""

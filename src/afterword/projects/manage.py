@@ -23,7 +23,7 @@ from afterword.runtime.workspace import Workspace
 from afterword.settings import Value
 from afterword.store.projects.detection import ProjectLocation, locate_project, main_worktree
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from afterword.runtime.workspace import Workspace
 from afterword.store.projects.detection import ProjectLocation, main_worktree
 from afterword.store.projects.origins import MOVED_BY_PERSON, RecordSet
 from afterword.store.tables import Tables
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from afterword.recall.sources.wiki import is_real_directory
 from afterword.records import Progress, Scope, Source
 from afterword.runtime.workspace import Workspace
 from afterword.store.visibility import Visibility
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 WITHHELD_REMEDY = (
     "Restore an altered or missing file from Git. A fork ends when its author publishes again."

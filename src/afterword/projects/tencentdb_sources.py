@@ -15,7 +15,8 @@ from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.runtime.workspace import Workspace
 from afterword.store.external import readonly_sqlite
 from afterword.store.external.tencentdb import SourceStats, TencentDBReader
-from afterword.text.display import counted, replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
+from afterword.text.plurals import counted
 
 LISTING_SECONDS = 5.0
 _PROBE_SECONDS = 0.5

@@ -23,8 +23,9 @@ from afterword.records import (
 )
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import quoted, title_for
+from afterword.text.escaping import quoted
 from afterword.text.secrets import redact
+from afterword.text.titles import title_for
 
 REMOTE_REF_PREFIX = "remote:"
 """The prefix of the `ref` of a remote search result."""

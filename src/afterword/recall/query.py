@@ -8,7 +8,7 @@ from afterword.recall.semantic import Embedder
 from afterword.records import now
 from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.text.date_ranges import DateRange, find_date_ranges
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.query_extraction import extract_query
 from afterword.text.secrets import redact
 from afterword.text.synonyms import synonym_groups

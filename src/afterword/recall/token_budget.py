@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from afterword.recall.render import hit_line, render_hits
 from afterword.records import Hit
-from afterword.text.display import estimate_tokens, title_for
+from afterword.text.titles import title_for
+from afterword.text.token_estimate import estimate_tokens
 
 PASSAGE_LABEL = "a passage of it"
 _PASSAGE_TOKENS = 120

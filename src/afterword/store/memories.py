@@ -26,8 +26,8 @@ from afterword.store.visibility import (
     IS_RETIRED_MEMORY,
     Visibility,
 )
-from afterword.text.display import starts_with_title
 from afterword.text.similarity import canonical
+from afterword.text.titles import starts_with_title
 from afterword.text.tokenize import salience
 
 _MAY_NEED_REVIEW = """memories.rowid IN (

@@ -11,7 +11,7 @@ import apsw
 from afterword.records import Message, now
 from afterword.store.clock import CONFIRMED_AFTER
 from afterword.store.ids import IdentityHasher
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 RETENTION = timedelta(days=90)
 

@@ -13,7 +13,7 @@ import httpx2
 from afterword.errors import InvalidInput, SyncError
 from afterword.network import accept_socks_alias, is_loopback
 from afterword.sync.transport import NAME_PATTERN
-from afterword.text.display import escape_controls
+from afterword.text.escaping import escape_controls
 from afterword.text.secrets import redact
 
 _TIMEOUT = httpx2.Timeout(30, connect=5)

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from afterword.text.cues import EDGE, START, cue_tokens, cues_in
-from afterword.text.display import estimate_tokens
 from afterword.text.prompt_directives import parse_prompt
 from afterword.text.sentences import is_question, sentences
 from afterword.text.small_talk import is_small_talk
 from afterword.text.spans import typed_spans
+from afterword.text.token_estimate import estimate_tokens
 
 WEIGHTS = Path(__file__).with_suffix(".json")
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator
 
-from afterword.text.display import estimate_tokens
 from afterword.text.sentences import sentences
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.tokenize import terms, total_salience
 
 _FENCED = r"(?ms)^[ \t]*(`{3,}|~{3,})[^\n]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 _ID = re.compile(r"[0-9a-f]{64}")
 _YEARS = range(2, 9999)  # Any time zone can show these.

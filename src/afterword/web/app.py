@@ -21,7 +21,7 @@ from starlette.staticfiles import StaticFiles
 
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
-from afterword.text.display import escape_controls
+from afterword.text.escaping import escape_controls
 from afterword.web import actions, views
 from afterword.web.auth import AuthMiddleware, PageCredentials
 from afterword.web.i18n import localize_error

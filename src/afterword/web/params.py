@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from afterword.errors import InvalidInput
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 
 class RequestParams:

@@ -13,7 +13,8 @@ from afterword.api.reader import TOPICS
 from afterword.records import Kind, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.text.diff import word_diff
-from afterword.text.display import escape_for_browser, starts_with_title, truncate
+from afterword.text.escaping import escape_for_browser
+from afterword.text.titles import starts_with_title, truncate
 from afterword.web import charts
 from afterword.web.i18n import catalog
 

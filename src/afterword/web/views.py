@@ -11,7 +11,7 @@ from afterword.api.pagination import paginate
 from afterword.api.reader import TOPICS, Topic
 from afterword.errors import NotFound
 from afterword.records import Hit, Memory, Message, Record, Trust
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 from afterword.web.params import RequestParams
 
 Values = dict[str, Any]

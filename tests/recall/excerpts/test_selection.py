@@ -7,7 +7,7 @@ from support.history import git
 from support.library import as_agent, configure, texts
 
 import afterword
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 
 PROBLEM = "the thumbnail worker dies with exit code 137"
 CAUSE = "The kernel kills it, because each thumbnail loads the whole scan. Set VIPS_DISC=50m."

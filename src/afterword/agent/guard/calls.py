@@ -10,7 +10,7 @@ from typing import Any
 
 from afterword.agent.guard import paths, shell
 from afterword.locations import APP_NAME
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 _SHELL_TOOLS: dict[str, tuple[str, shell.ShellLanguage]] = {
     "bash": ("command", "bash"),

@@ -11,7 +11,8 @@ from afterword.api.reader import MAX_GRAPH_DEPTH
 from afterword.errors import InvalidInput
 from afterword.recall.render import hit_line
 from afterword.records import Kind, Lifecycle, Track, now
-from afterword.text.display import counted, quoted
+from afterword.text.escaping import quoted
+from afterword.text.plurals import counted
 
 HARVEST_SECONDS = 8.0
 SITUATIONAL_DAYS = 30

@@ -13,7 +13,9 @@ from afterword.recall.render import CAUTION, frame_lines, hit_line
 from afterword.recall.token_budget import Limit, fit
 from afterword.records import Detail, Hit, Hits, Memory, Message, Outcome, Trust
 from afterword.runtime.workspace import NO_PROJECT
-from afterword.text.display import counted, describe_edge_origin, quoted, truncate
+from afterword.text.escaping import describe_edge_origin, quoted
+from afterword.text.plurals import counted
+from afterword.text.titles import truncate
 
 Frame = Callable[[Sequence[str]], str]
 """Joins the lines that quote stored text. The default wraps them in the tags that a model needs."""

@@ -6,9 +6,9 @@ from itertools import pairwise
 from afterword.history.excerpts.exchanges import problem_of
 from afterword.history.excerpts.rounds import Round, excerpt_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
-from afterword.text.display import estimate_tokens
 from afterword.text.passages import abridge
 from afterword.text.small_talk import is_small_talk
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.tokenize import salience, terms
 
 MAX_ROUNDS = 12

@@ -7,7 +7,6 @@ from datetime import datetime
 from afterword.history.excerpts.rounds import Round, excerpt_of, lines_of, metadata_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
 from afterword.text.discourse import Marker, has_marker
-from afterword.text.display import estimate_tokens
 from afterword.text.expiry import expires_after
 from afterword.text.follow_ups import accepted_suggestion, is_correction
 from afterword.text.instructions import find_instructions
@@ -15,6 +14,7 @@ from afterword.text.passages import abridge, split_passages
 from afterword.text.query_extraction import extract_query
 from afterword.text.sentences import is_question
 from afterword.text.small_talk import is_small_talk
+from afterword.text.token_estimate import estimate_tokens
 
 PASSAGE_TOKENS = 130
 _SUBJECT_TOKENS = 70

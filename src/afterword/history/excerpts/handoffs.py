@@ -6,10 +6,10 @@ from itertools import islice
 from afterword.history.excerpts.exchanges import problem_of
 from afterword.history.excerpts.rounds import Round, excerpt_of, metadata_of
 from afterword.records import Excerpt, ExcerptKind, Message, Part, Role
-from afterword.text.display import estimate_tokens
 from afterword.text.open_items import is_finished_by, split_open_items
 from afterword.text.passages import abridge
 from afterword.text.small_talk import is_small_talk
+from afterword.text.token_estimate import estimate_tokens
 
 LAST_ROUNDS = 4
 _TASK_TOKENS = 30

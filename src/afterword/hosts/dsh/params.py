@@ -9,7 +9,7 @@ from afterword.agent.inputs import AgentAction, GoalRound, HumanMessage, Input, 
 from afterword.errors import InvalidInput
 from afterword.host_specs.dsh import HOST
 from afterword.settings import UNGUARDED
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 Params = Mapping[str, Any]
 

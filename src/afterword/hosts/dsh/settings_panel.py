@@ -13,7 +13,7 @@ from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh.manifest import PROTOCOL
 from afterword.hosts.dsh.params import Params, settings_of
 from afterword.hosts.dsh.settings_panel_views import VIEWS
-from afterword.text.display import escape_controls, escape_for_browser
+from afterword.text.escaping import escape_controls, escape_for_browser
 from afterword.web.actions import ACTIONS
 from afterword.web.i18n import error_kind
 from afterword.web.params import RequestParams

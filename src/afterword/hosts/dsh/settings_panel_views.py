@@ -12,7 +12,7 @@ from afterword.api.truth import Difference
 from afterword.records import Hit, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.text.diff import word_diff
-from afterword.text.display import starts_with_title, truncate
+from afterword.text.titles import starts_with_title, truncate
 from afterword.web.i18n import catalog
 from afterword.web.params import RequestParams
 from afterword.web.views import MAX_TENCENTDB_SOURCES

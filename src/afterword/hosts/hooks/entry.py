@@ -95,7 +95,7 @@ class _Hook:
         with suppress(Exception):
             from afterword.hosts.hooks import failures
             from afterword.locations import Locations
-            from afterword.text.display import truncate
+            from afterword.text.titles import truncate
 
             cause = " ".join(cause.split())
             if self._adapter and self._event:

@@ -14,7 +14,7 @@ from afterword.agent.notices import join_notices
 from afterword.agent.turns import Turns
 from afterword.errors import HostError, InvalidInput
 from afterword.host_specs.hook_adapter import HookAdapter, Output
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
 Send = Callable[[Output], bool]

@@ -4,7 +4,7 @@ from mcp import types
 
 from afterword.agent.tools.base import RESULT_SCHEMA, Question, Tool
 from afterword.hosts.mcp.service import Reply
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 _CONFIRM_FIELD = "confirm"
 

@@ -24,7 +24,7 @@ from afterword.hosts.mcp import convert
 from afterword.hosts.mcp.service import Manifest, Reply, Service
 from afterword.locations import APP_NAME
 from afterword.text.caches import put_bounded
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 ROOTS_SECONDS = 5.0
 # Codex and the Harness time out a call after a minute, and the model has to learn the outcome.

@@ -22,7 +22,7 @@ from afterword.records import Memory, Message, Record, Scope, State, Trust
 from afterword.runtime.workspace import Workspace
 from afterword.store.history.metadata import clean_metadata
 from afterword.store.tables import Tables
-from afterword.text.display import counted
+from afterword.text.plurals import counted
 
 Refs = Mapping[str, project_refs.Ref]
 """Project references by project id.

@@ -13,7 +13,7 @@ from afterword.importers.items import Format, ImportIssue, Item, ParsedRow
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Memory
 from afterword.runtime.workspace import Workspace
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.jsonl import parse_object
 
 PROJECT_FILE = "MEMORY.md"

@@ -12,9 +12,9 @@ from afterword.recall.scoring import ScoredRecord
 from afterword.records import Excerpt, ExcerptKind, Message, Role
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import estimate_tokens
 from afterword.text.paste_detection import typed_text
 from afterword.text.similarity import term_set
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.tokenize import total_salience
 
 # Only the top messages are expanded, since each addition displaces a hit.

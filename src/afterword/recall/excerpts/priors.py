@@ -8,7 +8,7 @@ from afterword.recall.excerpts import weights
 from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.text import instructions
 from afterword.text.discourse import Marker, has_marker
-from afterword.text.display import estimate_tokens
+from afterword.text.token_estimate import estimate_tokens
 
 
 def prior_logit(excerpt: Excerpt, vector: Sequence[float] | None) -> float:

@@ -20,9 +20,9 @@ from afterword.records import Excerpt, ExcerptKind, Role, now
 from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import estimate_tokens
 from afterword.text.sentences import is_question
 from afterword.text.similarity import term_set
+from afterword.text.token_estimate import estimate_tokens
 
 _POOL = 12
 _RARE_IDF = 0.6

@@ -16,9 +16,9 @@ from afterword.recall.semantic import Embedder
 from afterword.records import Excerpt, ExcerptKind, Hit, Part, Record, Role, Trust, now
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.text.display import estimate_tokens
 from afterword.text.passages import split_passages
 from afterword.text.similarity import is_near_duplicate, term_set
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.tokenize import total_salience
 
 MAX_HITS = 2

@@ -10,8 +10,9 @@ from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord, best_first
 from afterword.records import Passage, now
 from afterword.settings import Settings
-from afterword.text.display import replace_invalid_characters, title_for
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
+from afterword.text.titles import title_for
 
 _MAX_QUERY_CHARACTERS = 2000
 _URL_VARIABLE = "DSH_HONCHO_MCP_URL"

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from afterword.errors import RemoteError
 from afterword.network import accept_socks_alias, is_loopback
-from afterword.text.display import escape_controls, replace_invalid_characters, truncate
+from afterword.text.escaping import escape_controls, replace_invalid_characters
 from afterword.text.secrets import REDACTED, redact
+from afterword.text.titles import truncate
 
 MAX_HITS = 20
 MAX_HIT_CHARACTERS = 4000

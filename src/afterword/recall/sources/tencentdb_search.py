@@ -23,8 +23,8 @@ from afterword.records import TENCENTDB_REF, TencentDBRecord
 from afterword.store.external import readonly_sqlite
 from afterword.store.external.tencentdb import TencentDBReader, TencentDBRow
 from afterword.text.date_ranges import DateRange
-from afterword.text.display import title_for
 from afterword.text.secrets import redact
+from afterword.text.titles import title_for
 from afterword.text.tokenize import is_unspaced, salience, terms
 
 MAX_NEEDLES = 16

@@ -10,8 +10,9 @@ from pathlib import Path
 from afterword.recall.sources import portable
 from afterword.records import Source
 from afterword.store.database import Database
-from afterword.text.display import replace_invalid_characters, truncate
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
+from afterword.text.titles import truncate
 
 MAX_PAGE_BYTES = 4 * 1024 * 1024
 MAX_PAGES = 20_000

@@ -24,7 +24,7 @@ from afterword.store.external.readonly_sqlite import (
     incompatible_error,
 )
 from afterword.text.date_ranges import BEGINNING, FOREVER, DateRange
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.timestamps import parse_time
 
 FACTS, MESSAGES = "l1", "l0"

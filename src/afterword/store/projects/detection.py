@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from afterword.errors import InvalidInput
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 AliasKind = Literal["checkout", "name", "remote", "clone", "worktree", "folder", "subfolder"]
 

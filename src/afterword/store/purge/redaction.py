@@ -16,7 +16,7 @@ from afterword.store.history.ledger import Ledger
 from afterword.store.ids import IdentityHasher
 from afterword.store.purge.blocklist import redact_fields
 from afterword.store.tables import Tables
-from afterword.text.display import title_for
+from afterword.text.titles import title_for
 from afterword.text.value_matcher import ValueMatcher
 
 # The other fields of a revision's body are ids, dates and states, which must not change.

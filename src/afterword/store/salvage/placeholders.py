@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from afterword.records import Author, Kind, Memory, Provenance, State, Trust
 from afterword.store.memory_codec import to_body
 from afterword.store.salvage.record_layout import Row
-from afterword.text.display import title_for
+from afterword.text.titles import title_for
 
 _TEXT = r'"text": ("(?:[^"\\]|\\.)*")'
 

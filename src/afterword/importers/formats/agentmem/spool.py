@@ -26,7 +26,7 @@ from afterword.importers.parsing import normalize_fields
 from afterword.memory.permissions import require_own_project, require_person
 from afterword.records import now
 from afterword.runtime.workspace import Workspace
-from afterword.text.display import replace_invalid_characters
+from afterword.text.escaping import replace_invalid_characters
 
 _SCHEMA = "deepseek-harness-capture/v1alpha1"
 _SAMPLED_ROWS = 5

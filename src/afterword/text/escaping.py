@@ -1,11 +1,10 @@
-"""Escapes, truncates and measures text for display to a model, a terminal or a browser."""
+"""Escapes text for a model, a terminal or a browser, and replaces what cannot be stored."""
 
 import json
 import re
 
 from afterword.records import Author, Edge, Excerpt, Hit
-
-TITLE_LENGTH = 72
+from afterword.text.plurals import counted
 
 # Control characters, line separators, direction overrides, and the invisible tag characters.
 _HIDDEN = (
@@ -39,39 +38,6 @@ def replace_invalid_characters(text: str) -> str:
     if text.isascii() and "\0" not in text:
         return text
     return re.sub("[\x00\ud800-\udfff]", "\ufffd", text)
-
-
-def truncate(text: str, length: int) -> str:
-    """Truncate `text` to one line of at most `length` characters."""
-    line = " ".join(text.lstrip()[: length * 4].split())
-    if len(line) <= length:
-        return line
-    cut = line[: length - 1]
-    word_end = cut.rfind(" ")
-    return (cut[:word_end] if word_end > length * 0.6 else cut) + "…"
-
-
-def title_for(text: str) -> str:
-    """Derive a title for an untitled text: its first sentence, or the start of it."""
-    start = text.strip()[: TITLE_LENGTH * 4]
-    sentence_end = re.compile(r"\n|(?<=\w\w)[.!?](?=\s+[A-Z])|[。！？]").search(start, 8)
-    return truncate(start[: sentence_end.start()] if sentence_end else start, TITLE_LENGTH)
-
-
-def starts_with_title(text: str, title: str) -> bool:
-    """Whether `title` only repeats the start of `text`."""
-    return " ".join(text[: len(title) * 4].split()).startswith(title.removesuffix("…"))
-
-
-def estimate_tokens(text: str) -> int:
-    """Estimate model tokens: one for each 4 ASCII characters, or 1.5 other characters."""
-    plain = len(text.encode("ascii", "ignore"))
-    return round(plain / 4 + (len(text) - plain) / 1.5)
-
-
-def counted(number: int, singular: str, plural: str | None = None) -> str:
-    """Format a number with its noun, as in "1 file" and "1,200 files"."""
-    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
 def describe_edge_origin(edge: Edge, person: str) -> str:
