@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ import afterword
 from afterword.recall.query_adapter import ADAPTER_FILE
 from afterword.settings import DEFAULT_MODEL
 
+ROOT = Path(__file__).parents[2]
 SOURCE = Path(afterword.__file__).parent
 FILES = sorted([*SOURCE.glob("recall/**/*.json"), *SOURCE.glob("text/**/*.json")])
 
@@ -18,7 +18,8 @@ FILES = sorted([*SOURCE.glob("recall/**/*.json"), *SOURCE.glob("text/**/*.json")
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
 def test_it_names_its_command_data_and_model(file):
     stored = json.loads(file.read_bytes())
-    assert find_spec(stored["command"].removeprefix("python -m ").split()[0])
+    script = ROOT / stored["command"].removeprefix("python -m ").split()[0].replace(".", "/")
+    assert script.with_suffix(".py").exists() or (script / "__main__.py").exists()
     assert stored["data"]
     assert stored["model"] == DEFAULT_MODEL
 
