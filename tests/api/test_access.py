@@ -21,7 +21,7 @@ OPEN = {
         forget graph history hold import_file last_change live_message locations memories model
         model_failures notify place projects recall related_memories release_holds remember
         remember_from request require_person restore settings show shown_with sources status
-        suggest sync tidy tree truth undo update vault workspace
+        suggest sync tidy tree truth undo undo_with_side_effects update vault workspace
     """,
     "Configuration": "listing overall",
     "Connection": "close library request use_host_settings warm_up_model",

@@ -55,7 +55,7 @@ def test_undo_passes_over_what_the_person_has_changed_since(library):
     import_rows(library, EDGE, LIMIT, {"text": "Use pnpm"})
     library.disconnect("web shop", "billing")
     configure(library, for_project=True, recall_limit=4)
-    assert library.undo().side_effects == ()
+    assert library.undo_with_side_effects().side_effects == ()
 
 
 def test_undo_names_vault_entries(library, home):
@@ -87,7 +87,9 @@ def test_undo_names_history_that_came_from_logs(library, project, tmp_path):
     (folder / "memory/MEMORY.md").write_text("- Use pnpm\n", encoding="utf-8")
     out = run("import", tmp_path / ".claude", "--here").out
     assert "does not take back the history from logs" in out
-    assert [x.command for x in library.undo().side_effects] == ["afterword forget --session ID"]
+    assert [x.command for x in library.undo_with_side_effects().side_effects] == [
+        "afterword forget --session ID"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,9 @@ def test_an_interrupted_import_is_accounted_for(library, monkeypatch):
     monkeypatch.setattr(runner, "_BATCH_RECORDS", 1)
     with pytest.raises(KeyboardInterrupt):
         runner.run(library.workspace, items(), ImportReport())
-    assert [x.what for x in library.undo().side_effects] == ["the setting recall_limit"]
+    assert [x.what for x in library.undo_with_side_effects().side_effects] == [
+        "the setting recall_limit"
+    ]
 
 
 def test_an_export_that_lacks_nothing_says_nothing(library, tmp_path):

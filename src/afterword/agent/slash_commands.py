@@ -102,11 +102,12 @@ def _status(library: Library) -> str:
 
 
 def _undo(library: Library) -> str:
-    undone = library.undo()
-    shown_revisions.record_own_revisions(library, undone[:_REVIEW_LINES])
+    undone = library.undo_with_side_effects()
+    listed = undone.records[:_REVIEW_LINES]
+    shown_revisions.record_own_revisions(library, listed)
     stays = [f"This stays: {each}" for each in undone.side_effects[:_REVIEW_LINES]]
     more = [f"So do {n:,} more."] if (n := len(undone.side_effects) - len(stays)) else []
-    return "\n".join([_titles(library, "Undone:", *undone[:_REVIEW_LINES]), *stays, *more])
+    return "\n".join([_titles(library, "Undone:", *listed), *stays, *more])
 
 
 def _review(library: Library) -> str:

@@ -354,7 +354,8 @@ class Reader(Facade):
             failures = self._refresh_wiki()
             with self.workspace.read() as txn:
                 found = read(replace(txn, view=replace(txn.view, pages=not failures)))
-            return found, [_DAMAGED] * self._runtime.database.damage.is_current() + failures
+            is_damaged = self._runtime.database.damage.is_current()
+            return found, [_DAMAGED, *failures] if is_damaged else failures
 
         first = attempt()
         # In a host, rescans of a large folder are throttled, so recheck the pages that are cited.

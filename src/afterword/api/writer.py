@@ -14,7 +14,7 @@ from afterword.memory.validation import FIELD_NAMES as FIELD_NAMES
 from afterword.memory.validation import Fields as Fields
 from afterword.memory.validation import parse_choice, validate_fields
 from afterword.recall.query import Query
-from afterword.records import Edge, Memory, Message, Outcome, Placement, State
+from afterword.records import Edge, Memory, Message, Outcome, Placement, Record, State
 from afterword.runtime.request import one_request
 from afterword.store.revision_log import CAPSULE, RevisionLogEntry
 from afterword.text.token_estimate import estimate_tokens
@@ -159,11 +159,18 @@ class Writer(Reader):
             return writes.restore(txn, id)
 
     @open_to_agents
-    def undo(self, id: str | None = None, *, expected: str | None = None) -> UndoResult:
+    def undo(self, id: str | None = None, *, expected: str | None = None) -> list[Record]:
         """Undo the latest change here, or the latest to one record, and return what changed.
 
         With `expected`, only if that is still the `change` of `last_change`.
         """
+        return self.undo_with_side_effects(id, expected=expected).records
+
+    @open_to_agents
+    def undo_with_side_effects(
+        self, id: str | None = None, *, expected: str | None = None
+    ) -> UndoResult:
+        """Like `undo`, and also return what an undone import leaves behind."""
         with self.workspace.write() as txn:
             return undo(txn, id, expected)
 

@@ -74,7 +74,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap:
 
 def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
     """Return a hit's table row. With `why`, include each retriever's share of the score."""
-    labels = ["personal"] * (hit.scope is Scope.PERSONAL) + list(hit.marks)
+    labels = ["personal", *hit.marks] if hit.scope is Scope.PERSONAL else list(hit.marks)
     lines = [truncate(hit.text, _EXCERPT_LENGTH)] if with_text else []
     if not (with_text and starts_with_title(hit.text, hit.title)):
         lines.insert(0, hit.title)

@@ -172,15 +172,16 @@ def undo(
 ) -> None:
     """Take back the latest change in this project. Repeat to go further back."""
     with open_library() as library:
-        records = library.undo(record_id)
+        undone = library.undo_with_side_effects(record_id)
+        records = undone.records
         if as_json:
-            print_json({"undone": [record_json(x) for x in records], "stays": records.side_effects})
+            print_json({"undone": [record_json(x) for x in records], "stays": undone.side_effects})
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
         for record, hit in zip(records, library.describe(records[:MAX_LISTED]), strict=False):
             say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
         print_items(
-            "The import also brought these, which stay until you remove them:", records.side_effects
+            "The import also brought these, which stay until you remove them:", undone.side_effects
         )
 
 

@@ -1,7 +1,7 @@
 """Undoes changes from the revision log."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from afterword.errors import NotFound, Outdated, Refused
 from afterword.memory import import_side_effects
@@ -26,10 +26,12 @@ _DEDUPE_ACTIONS = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
 
 
-class UndoResult(list[Record]):
+@dataclass(frozen=True)
+class UndoResult:
     """The records that an undo changed, with the side effects of an import that it left."""
 
-    side_effects: tuple[import_side_effects.ManualStep, ...] = ()
+    records: list[Record]
+    side_effects: tuple[import_side_effects.ManualStep, ...]
 
 
 def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> UndoResult:
@@ -57,13 +59,11 @@ def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None)
             "memory: `afterword undo ID`."
         )
     try:
-        undone = UndoResult(_revert_change(txn, latest, "undo"))
+        records = list(_revert_change(txn, latest, "undo"))
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
-    undone.side_effects = tuple(
-        import_side_effects.of_change(txn.tables, latest.change, txn.view.project)
-    )
-    return undone
+    side_effects = import_side_effects.of_change(txn.tables, latest.change, txn.view.project)
+    return UndoResult(records, tuple(side_effects))
 
 
 def end_of_log(txn: ReadTransaction) -> int:

@@ -35,8 +35,9 @@ def hit_line(hit: Hit, *, with_text: bool = True) -> str:
         label = f"{hit.trust}, {_SPEAKERS[hit.kind]}"
     elif hit.kind in _UNNAMED_KINDS:
         label = hit.trust
-    annotations = ["unreviewed"] * (hit.trust is Trust.AGENT) + list(hit.marks)
-    annotations += [Scope.PERSONAL.value] * (hit.scope is Scope.PERSONAL)
+    annotations = ["unreviewed", *hit.marks] if hit.trust is Trust.AGENT else list(hit.marks)
+    if hit.scope is Scope.PERSONAL:
+        annotations.append(Scope.PERSONAL.value)
     head = f"[{hit.short_id}] {hit.date} {label}" + (
         f" ({', '.join(annotations)})" if annotations else ""
     )
