@@ -16,7 +16,6 @@ from support.library import as_agent, configure, import_rows, message, texts
 import afterword
 from afterword.errors import InvalidInput, Refused, SecretRefused
 from afterword.maintenance import daily_snapshot
-from afterword.projects import manage, sources
 from afterword.store import cipher
 from afterword.store.outbox import OutboxMessage
 from afterword.text import similarity
@@ -82,7 +81,7 @@ def leaked(past, library, tmp_path):
     library.connect("kiln", "opens with", VALUE)
     (wiki := tmp_path / "wiki").mkdir()
     (wiki / "kiln.md").write_text(f"# Kiln\nSay {VALUE} at the door.\n", encoding="utf-8")
-    sources.add(library.workspace, wiki, personal=False, progress=None)
+    library.sources.add_folder(wiki)
     with library.workspace.runtime.database.write() as tables:
         tables.outbox.put(OutboxMessage("1", "", "", "agent", None, VALUE, f"It is {VALUE}", 0))
         tables.session_state.put("s", {"goals": [VALUE]})
@@ -91,7 +90,7 @@ def leaked(past, library, tmp_path):
         configure(other, for_project=True, task=VALUE)
         other.remember("Fired on Mondays")
         import_rows(other, message("Hello", speaker=VALUE, ref=VALUE))
-        manage.rename(other.workspace, f"Of {VALUE}")
+        other.projects.rename(f"Of {VALUE}")
     daily_snapshot.take_daily(library.workspace.runtime)
     return old
 

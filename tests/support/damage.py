@@ -9,7 +9,6 @@ from support.logs import Transcript
 
 import afterword
 from afterword.maintenance import daily_snapshot
-from afterword.projects import sources
 from afterword.store import cipher
 
 PAGE = cipher.PAGE_BYTES
@@ -57,7 +56,7 @@ def fill(library, home, rng, size):
     (project / "wiki").mkdir()
     (project / "wiki/run.md").write_text(f"# Runbook\n\n{sentence(40)}\n", encoding="utf-8")
     doomed = library.remember(PURGED)
-    sources.add(library.workspace, project / "wiki", personal=False, progress=None)
+    library.sources.add_folder(project / "wiki")
     grow("early")
     daily_snapshot.take_daily(library.workspace.runtime)
     configure(library, for_project=True, capture="raw")

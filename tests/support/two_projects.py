@@ -14,7 +14,6 @@ from afterword import Library
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.inputs import AgentAction, HumanMessage, Session
 from afterword.agent.turns import Turns
-from afterword.projects import sources
 from afterword.records import now
 
 NAMES = ("ash", "elm")
@@ -50,7 +49,7 @@ class TwoProjects:
             {"text": f"Split {name}_brief.py.", "kind": "next"},
             {"text": f"main.py crashed in {name}_file.py.", "kind": "failure"},
         )
-        sources.add(person.workspace, folder / "wiki", personal=False, progress=None)
+        person.sources.add_folder(folder / "wiki")
         return person
 
     def project_id(self, name):

@@ -12,7 +12,7 @@ import afterword
 from afterword.agent.notices import recall_notice
 from afterword.agent.tools.default import find_tool
 from afterword.errors import NotFound, Refused
-from afterword.projects import manage, tencentdb_sources
+from afterword.projects import tencentdb_sources
 from afterword.recall.sources import tencentdb
 from afterword.settings import Settings
 
@@ -170,12 +170,12 @@ def test_bindings_follow_links_rebuilds_and_deletion(library, tmp_path):
     (tmp_path / "second").mkdir()
     with afterword.open(tmp_path / "second") as second:
         second.remember("Something else")
-        manage.link_into_current(second.workspace, str(library.workspace.cwd))
+        second.projects.link_into_current(str(library.workspace.cwd))
         second.rebuild()
         assert texts(second.recall("gateway")) == [PORT]
-        manage.unlink_member(second.workspace, next(iter(manage.linked_projects(second.workspace))))
+        second.projects.unlink_member(next(iter(second.projects.linked())))
         assert (second.recall("gateway"), texts(library.recall("gateway"))) == ([], [PORT])
-    manage.delete(library.workspace, named="project")
+    library.projects.delete(named="project")
     assert [x.projects for x in tencentdb_sources.listing(library.workspace, file)[0].sources] == [
         (),
         (),
