@@ -86,3 +86,11 @@ def test_the_demo_injects_what_is_needed_and_leaves_nothing_behind(home, capsys)
     assert "CDN" in cache
     assert "nothing is injected" in quicksort and "nothing is injected" in thanks
     assert list(home.iterdir()) == []
+
+
+def test_the_architecture_page_names_every_package_and_only_files_that_exist():
+    source = ROOT / "src" / "afterword"
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", page))
+    assert {f"{each.parent.name}/" for each in source.glob("*/__init__.py")} <= paths
+    assert [x for x in paths if not (source / x).exists() and not (ROOT / x).exists()] == []
