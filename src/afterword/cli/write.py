@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -22,9 +22,6 @@ from afterword.cli.stdin import text_or_stdin
 from afterword.errors import NotFound, Refused
 from afterword.records import Importance, Kind, Placement
 from afterword.text.plurals import counted
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 

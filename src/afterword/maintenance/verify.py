@@ -1,16 +1,12 @@
 """Integrity checks of the library's file, its hash chains and its derived indexes."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from afterword.errors import RESTORE_REMEDY, LibraryDamaged, ModelError
 from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
 from afterword.store.reindex import CORPORA, Reindexer
 from afterword.store.tables import QueryTimeout, Tables
-
-if TYPE_CHECKING:
-    pass
 
 _SAMPLED_VECTORS = 16
 _MIN_COSINE = 0.98
