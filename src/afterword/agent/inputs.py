@@ -14,8 +14,8 @@ class Session:
     id: str
     cwd: Path
     subagent: bool = False
-    at: ProjectLocation | None = None
-    """The project location, if it should not be detected from `cwd`."""
+    at: ProjectLocation | None = field(default=None, hash=False)
+    """The project location, if it should not be detected from `cwd`. It is not hashable."""
     start: Path | None = None
     """The directory in which the session began, if the agent may have left it since."""
     acts_for: str | None = field(default=None, compare=False)

@@ -55,6 +55,18 @@ def test_a_plugins_folder_is_neither_project_nor_library(project, monkeypatch, v
     assert list(project.iterdir()) == []
 
 
+def test_a_call_without_a_project_logs_no_error_and_adds_no_project(
+    home, library, monkeypatch, caplog
+):
+    library.remember("I prefer tabs", personal=True)
+    before = library.projects.listing().projects
+    monkeypatch.chdir(home)
+    with serving() as service:
+        assert service.call("memory_recall", {"query": "tabs"}, []).answer.found
+    assert caplog.messages == []
+    assert library.projects.listing().projects == before
+
+
 def test_without_a_project_only_personal_memory_is_written(home, library, monkeypatch):
     monkeypatch.chdir(home)
     configure(library, tools="all")
