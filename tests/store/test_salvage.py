@@ -164,6 +164,14 @@ def test_half_a_file_is_filled_from_the_snapshot(original, tmp_path):
         assert sum("early" in x.tags for x in library.memories()) == 12
 
 
+def test_recall_goes_on_without_the_index_state(library):
+    library.remember(FACT)
+    spoil(library, "index_state")
+    assert texts(library.memories()) == [FACT]
+    assert texts(library.recall("staging port")) == [FACT]
+    assert salvaged(library).lost == ()
+
+
 def test_a_lost_setting_leaves_capture_off(damaged):
     library = damaged("switches", "leaf")
     assert [x.ids for x in salvaged(library).lost] == [("project",)]

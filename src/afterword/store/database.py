@@ -269,14 +269,15 @@ class Database:
                 if not schema.is_current(connection):
                     self._snapshot_before_migration()
                 schema.migrate(connection)
+        # Damage to this one table must not fail a read of the others. So it is read outside the
+        # transaction, in which every read after that of a damaged page would fail too.
+        with suppress(apsw.CorruptError, apsw.NotADBError):
+            outdated = IndexState(connection).outdated()
+            self.has_outdated_index = bool(outdated) and not self._is_read_only()
         with atomic(connection, begin):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
             self._cache.set_schema_version(connection.execute("PRAGMA schema_version").get)
-            # Damage to this one table must not fail a read of the others.
-            with suppress(apsw.CorruptError, apsw.NotADBError):
-                outdated = IndexState(connection).outdated()
-                self.has_outdated_index = bool(outdated) and not self._is_read_only()
             yield connection
 
     def _migrate_in_memory(self) -> apsw.Connection:
