@@ -115,8 +115,12 @@ def _messages() -> int:
 
 
 def _uses_vector_search(prompt: str) -> bool:
-    """Whether a hook used vector search, which is the only reason that it imports numpy."""
-    return " numpy" in _hook("UserPromptSubmit", "trial", prompt, flags=("-X", "importtime"))
+    """Whether a hook called an engine's model and searched the vectors, going by its imports.
+
+    Importing numpy alone does not show it: excerpts' stored vectors are compared without a model.
+    """
+    lines = _hook("UserPromptSubmit", "trial", prompt, flags=("-X", "importtime")).splitlines()
+    return {"numpy", "socket"} <= {line.rpartition("|")[2].strip() for line in lines}
 
 
 def _hook(
