@@ -8,7 +8,7 @@ from typing import Unpack
 from afterword.api.access import open_to_agents, person_only
 from afterword.api.reader import Reader
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
-from afterword.memory import edges, excerpt_verdicts, holds, review, writes
+from afterword.memory import edges, excerpt_verdicts, holds, place_held, review, writes
 from afterword.memory.undo import UndoResult, latest_entry, undo
 from afterword.memory.validation import FIELD_NAMES as FIELD_NAMES
 from afterword.memory.validation import Fields as Fields
@@ -102,7 +102,7 @@ class Writer(Reader):
             validate_fields({"text": text, **fields}),
         )
         with self.workspace.write() as txn:
-            outcome = holds.place(txn, txn.find_memory(id), how, targets, values)
+            outcome = place_held.place(txn, txn.find_memory(id), how, targets, values)
         self._has_written = True
         return outcome
 
@@ -211,7 +211,7 @@ class Writer(Reader):
         query = self._query(values["text"]) if is_short else Query.of(values["text"], None)
         query.wait_for_vector()
         with self.workspace.write(adds=True) as txn:
-            placed = None if hold else holds.place_if_repeated(txn, values)
+            placed = None if hold else place_held.place_if_repeated(txn, values)
             outcome = placed or writes.remember(txn, values, query, hold=hold)
         self._has_written = True
         return outcome

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from afterword.history.excluded_turns import makes_turn_private
 from afterword.history.logs import Call, Item, LoggedMessage, Misparsed
-from afterword.text.prompt_directives import is_private
 
 # An allowance for each call's output, which arrives after the call is added.
 _CALL_SIZE = 1024
@@ -26,7 +26,7 @@ class LoggedTurn:
     def add(self, item: Item) -> None:
         """Add a message, call or misparsed message. Other items are ignored."""
         if isinstance(item, LoggedMessage):
-            self.is_private |= item.role == "user" and is_private(item.text)
+            self.is_private |= makes_turn_private(item)
             self.is_excluded |= self.is_private
             self.messages.append(item)
             self.size += len(item.text)

@@ -11,8 +11,9 @@ from typing import IO, Literal, NamedTuple
 from afterword.errors import LibraryBusy, Refused
 from afterword.history import logs, raw_evidence
 from afterword.history.candidates import is_from_person, update_queue
-from afterword.history.capture_off import action_toggles_of, capture_toggles, marker_of, was_off
+from afterword.history.capture_off import action_toggles_of, capture_toggles, was_off
 from afterword.history.corrections import Corrections
+from afterword.history.excluded_turns import was_capture_off
 from afterword.history.log_matching import MessageMatch, MessageMatcher, as_message, identity_of
 from afterword.history.metadata import MetadataBuilder
 from afterword.history.turn import LoggedTurn
@@ -256,11 +257,8 @@ class Recorder:
         for turn, matches in zip(turns, matcher.match(turns), strict=True):
             self._ids += ("" if x.is_repeat else x.id for x in matches)
             modes = {timeline.at(logged.time) for logged in turn.messages} if self.source else set()
-            turn.is_excluded |= "off" in modes or any(
-                (self.off_markers and marker_of(logged) in self.off_markers)
-                or was_off(toggles, logged.time)
-                or (logged.lacks_plugin and logged.time.timestamp() > self.plugin_since)
-                for logged in turn.messages
+            turn.is_excluded |= "off" in modes or was_capture_off(
+                turn.messages, self.off_markers, toggles, self.plugin_since
             )
             kept = {}
             for position, match in enumerate(matches):

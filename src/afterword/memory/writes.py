@@ -7,6 +7,7 @@ from typing import Any
 
 from afterword.errors import Refused
 from afterword.memory.edit import apply_fields
+from afterword.memory.holds import must_hold
 from afterword.memory.permissions import NeedsApproval, affects_every_session, quotes_person
 from afterword.memory.supersede import describe_side_effects, inherit
 from afterword.memory.write_transaction import WriteTransaction
@@ -44,7 +45,7 @@ def remember(
     nearby = similar_memories(txn.tables, txn.view, query)
     linked_ids = (memory.parent, *memory.replaces)
     similar = build_hits(txn.tables, [each for each in nearby if each.record.id not in linked_ids])
-    if hold or (txn.caller.is_agent and similar and not memory.replaces):
+    if hold or must_hold(txn, memory, similar):
         memory = replace(memory, state=State.HELD)
     outcome = store(txn, memory, "remember")
     note = outcome.note or " ".join(side_effects) or None

@@ -1,12 +1,14 @@
-"""Forks: memories that different devices changed concurrently, and their conflicting heads."""
+"""Concurrent edits of a memory on different devices: which one wins, and which ones conflict."""
 
 import apsw
 
 from afterword.records import Memory, State
-from afterword.store.memories import PRECEDENCE
 from afterword.store.memory_codec import comparable_fields, from_body
 from afterword.store.projects.table import leader_of
-from afterword.store.revision_log import RevisionLog
+from afterword.store.revision_log import ERASING, RevisionLog
+
+PRECEDENCE = f"action IN {ERASING} DESC, clock DESC, log.id DESC"
+"""An ORDER BY clause that puts the current revision first, identically on every device."""
 
 
 class Forks:

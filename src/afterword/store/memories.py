@@ -10,10 +10,11 @@ import apsw
 
 from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.cache import QueryCache
+from afterword.store.forks import PRECEDENCE
 from afterword.store.ids import IdentityHasher
 from afterword.store.memory_codec import from_body
 from afterword.store.projects.table import leader_of
-from afterword.store.revision_log import ERASING, RevisionLog
+from afterword.store.revision_log import RevisionLog
 from afterword.store.search_index import SearchIndex, SqlBindings
 from afterword.store.visibility import (
     IN_SCOPE,
@@ -54,9 +55,6 @@ _IS_UNDONE_CREATION = f"""state = 'forgotten'
 VERDICT_SCORE = 0
 """The score of a placeholder candidate that records the rejection of an excerpt."""
 IS_VERDICT = f"body ->> 'score' IS {VERDICT_SCORE}"
-
-PRECEDENCE = f"action IN {ERASING} DESC, clock DESC, log.id DESC"
-"""An ORDER BY clause that puts the current revision first, identically on every device."""
 
 _RAREST_TERMS = 12
 _MAX_POSTINGS = 1000

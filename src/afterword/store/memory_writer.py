@@ -7,9 +7,9 @@ from dataclasses import replace
 import apsw
 
 from afterword.records import SYSTEM_HOST, Kind, Memory, State, Trust
-from afterword.store.forks import Forks
+from afterword.store.forks import PRECEDENCE, Forks
 from afterword.store.graph import Graph
-from afterword.store.memories import PRECEDENCE, Memories, searchable_text
+from afterword.store.memories import Memories, searchable_text
 from afterword.store.memory_codec import from_body, to_body
 from afterword.store.projects.table import leader_of
 from afterword.store.purge.tombstones import Tombstones
