@@ -15,7 +15,7 @@ from afterword.recall import gate_model, query_adapter
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search_memories
-from afterword.store.memories import searchable_text
+from afterword.store.memory_queries import searchable_text
 from afterword.text.small_talk import is_small_talk
 from benchmarks.corpora import OWN, OWN_TUNED, own_sets
 from benchmarks.fit_query_adapter import TrainingSet, fit_query_adapter

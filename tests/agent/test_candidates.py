@@ -11,7 +11,7 @@ from support.logs import harness_log
 
 from afterword.history import candidates, turn_recorder
 from afterword.records import Kind, now
-from afterword.store.memories import SHOWN_CANDIDATES
+from afterword.store.memory_queries import SHOWN_CANDIDATES
 from afterword.text.statements import ExtractedStatement
 
 RULE = "Always use pnpm in this repo, never npm."

@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 from support.models import write_tiny_model
 
-from afterword.embedding import dependencies, find_model, install, install_model, installed
+from afterword.embedding import dependencies, find_model, install, install_model, model_folder
 from afterword.errors import ModelError
 
 
@@ -89,7 +89,7 @@ def test_a_model_with_a_short_file_is_not_installed_until_repaired(file, source,
 
 
 def test_another_builders_model_is_not_installed(tiny, monkeypatch):
-    monkeypatch.setattr(installed, "BUILDER_VERSION", installed.BUILDER_VERSION + 1)
+    monkeypatch.setattr(model_folder, "BUILDER_VERSION", model_folder.BUILDER_VERSION + 1)
     assert find_model("tiny", tiny.folder.parents[1]) is None
 
 
@@ -146,7 +146,7 @@ def test_a_folder_that_cannot_be_made_is_explained(source, models):
 
 def test_the_wait_for_another_installer_is_bounded(source, models, monkeypatch):
     monkeypatch.setattr(install, "LOCK_SECONDS", 0.01)
-    home = installed.model_home("tiny", models)
+    home = model_folder.model_home("tiny", models)
     home.mkdir(parents=True)
     with FileLock(home / "install.lock"), pytest.raises(ModelError, match="Another process"):
         install_model("tiny", models, source=source)

@@ -53,7 +53,7 @@ def test_time_alone_expires_a_memory_and_ends_a_hold(library, agent, monkeypatch
     library.remember("Stripe is in test mode", expires=(now() + timedelta(days=2)).isoformat())
     assert agent.hold(MONEY).status == "held"
     for wait, count in ((timedelta(), 1), (HOLD_TIME * 2, 2), (timedelta(days=3), 1)):
-        for module in ("visibility", "memories"):
+        for module in ("visibility", "memory_queries"):
             monkeypatch.setattr(f"afterword.store.{module}.now", lambda wait=wait: now() + wait)
         assert len(library.recall("Stripe")) == count
     assert texts(library.recall("Stripe")) == [MONEY]

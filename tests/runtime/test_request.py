@@ -22,7 +22,7 @@ from afterword.hosts.mcp.service import Service
 from afterword.locations import Locations
 from afterword.records import now
 from afterword.settings import SettingsLayers
-from afterword.store.projects.detection import locate_project
+from afterword.store.projects.locate import locate_project
 from afterword.web.app import Site
 from afterword.web.auth import PageCredentials
 

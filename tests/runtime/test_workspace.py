@@ -5,7 +5,7 @@ import sys
 UNUSED_BY_A_SEARCH = (
     "afterword.memory.write_transaction",
     "afterword.store.outbox",
-    "afterword.store.revisions",
+    "afterword.store.revision_queries",
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from afterword.store.projects.detection import NO_LOCATION, ProjectLocation
+from afterword.store.projects.locate import NO_LOCATION, ProjectLocation
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from afterword.records import Author, Caller, Hit
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
-from afterword.store.projects.detection import NO_LOCATION
+from afterword.store.projects.locate import NO_LOCATION
 from afterword.text.caches import put_bounded
 from afterword.text.token_estimate import estimate_tokens
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.agent import auto_recall, log_capture, private_turns, prompt_saves
+from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
 from afterword.agent.inputs import AgentAction, GoalRound, HumanMessage, Inputs, Session
@@ -85,12 +85,12 @@ class Turns:
         host that gets its recall through `offer`.
         """
         if self._host.captures_from_log:
-            private_turns.count_for_log(self.sessions, session, inputs)
+            privacy_markers.count_for_log(self.sessions, session, inputs)
         try:
             return self._step(session, number, inputs, recall=recall)
         except LibraryDamaged as error:
             # Any read can hit the damage before the save is reached.
-            if session.subagent or not prompt_saves.queue_facts(
+            if session.subagent or not remember_prefix.queue_facts(
                 self.sessions, session, inputs, error
             ):
                 raise
@@ -172,7 +172,7 @@ class Turns:
         if state.turn.has_saved:
             state.turns_since_save = 0
         state.turn = TurnState()
-        private_turns.record_stop(self.sessions.workspace(session))
+        privacy_markers.record_stop(self.sessions.workspace(session))
         self.sessions.library(session).release_holds()
 
     def compacted(self, session: Session) -> None:
@@ -188,7 +188,7 @@ class Turns:
 
     def forked(self, session: Session, log: Path) -> None:
         """Count what the parent session was shown as shown in its fork, which has a new id."""
-        from afterword.agent.forks import inherited_revisions
+        from afterword.agent.forked_sessions import inherited_revisions
 
         persisted = self.sessions.state(session).persisted
         with self.sessions.workspace(session).read_unchecked() as txn:
@@ -211,7 +211,7 @@ class Turns:
             return self._new_injection(session)
         turn, messages = state.turn, [x for x in inputs if isinstance(x, HumanMessage)]
         if messages or is_new_turn:
-            private_turns.record_prompt(self.sessions, session, messages)
+            privacy_markers.record_prompt(self.sessions, session, messages)
         injection = self._new_injection(session)
         for each in inputs:
             if isinstance(each, AgentAction) or each.id in turn.seen_messages:
@@ -240,7 +240,7 @@ class Turns:
         save_index = len(injection.notices)
         if prompt.fact is not None:
             # Before recall, so that recall skips its hits. Its notice is moved to the end below.
-            prompt_saves.hold_fact(self.sessions, injection, prompt.fact)
+            remember_prefix.hold_fact(self.sessions, injection, prompt.fact)
         if recall:
             context = auto_recall.for_prompt(self.sessions, injection, message.text)
             self.usage.prompted(injection.session, context, message.text, message.identity)

@@ -14,7 +14,7 @@ from afterword.memory.permissions import require_person
 from afterword.projects import manage
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import NO_LOCATION
+from afterword.store.projects.locate import NO_LOCATION
 
 
 class Connection(Facade):

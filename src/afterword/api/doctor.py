@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from afterword.api.checks import Check
+from afterword.api.check_result import Check
 from afterword.api.status import model_status, sync_status, tencentdb_status
 from afterword.api.vault import Vault
 from afterword.errors import (

@@ -20,7 +20,7 @@ from afterword.history.turn_recorder import IssueListener
 from afterword.memory.dedupe_job import deduplicate_library
 from afterword.records import Gap, PastSession, Progress
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import ProjectLocation
+from afterword.store.projects.locate import ProjectLocation
 
 
 class History(Facade):

@@ -28,10 +28,10 @@ if TYPE_CHECKING:
     from afterword.api.audit import Audit
     from afterword.api.backups import Backups, RemainingCopy
     from afterword.api.browse import Browse
-    from afterword.api.checks import Check
+    from afterword.api.check_result import Check
+    from afterword.api.embedding_model import Model
     from afterword.api.history import History
     from afterword.api.key_manager import KeyManager
-    from afterword.api.model import Model
     from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
     from afterword.api.projects import Projects
@@ -150,7 +150,7 @@ class Library(Reviewer):
     @property
     @open_to_agents
     def model(self) -> "Model":
-        from afterword.api.model import Model
+        from afterword.api.embedding_model import Model
 
         return Model(self.workspace)
 

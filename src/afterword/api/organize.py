@@ -10,7 +10,7 @@ from afterword.memory.dedupe_job import deduplicate_library
 from afterword.memory.pin_budget import PinUsage, pin_usage
 from afterword.memory.validation import Fields, validate_fields
 from afterword.records import Outcome
-from afterword.store.projects.detection import NO_LOCATION, locate_project
+from afterword.store.projects.locate import NO_LOCATION, locate_project
 
 
 class Tidy(Facade):

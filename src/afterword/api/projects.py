@@ -14,7 +14,7 @@ from afterword.projects.manage import ProjectContents as ProjectContents
 from afterword.projects.reassign import Move as Move
 from afterword.records import Project
 from afterword.settings import Value
-from afterword.store.projects.detection import NO_LOCATION
+from afterword.store.projects.locate import NO_LOCATION
 
 if TYPE_CHECKING:
     from afterword.importers.report import ExportReport

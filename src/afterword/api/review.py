@@ -15,7 +15,7 @@ from afterword.records import (
     Memory,
     Track,
 )
-from afterword.store.memories import SHOWN_CANDIDATES
+from afterword.store.memory_queries import SHOWN_CANDIDATES
 
 
 class Reviewer(Writer):

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from afterword.errors import InvalidInput
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.host_specs.spec import SHARED_FOLDER
-from afterword.store.projects.detection import is_in_worktree
+from afterword.store.projects.locate import is_in_worktree
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
 from afterword.text.synonyms import synonym_groups

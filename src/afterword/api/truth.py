@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from afterword.api.access import Facade, open_to_agents, person_only
-from afterword.git.file_drift import DriftCheck
-from afterword.memory import conflicts, contradictions, review, revisions, staleness, writes
+from afterword.git.staleness import DriftCheck
+from afterword.memory import conflicts, contradictions, review, revisions, stale_review, writes
 from afterword.memory.conflicts import Conflict as Conflict
 from afterword.memory.contradictions import Contradiction as Contradiction
 from afterword.memory.edit import apply_fields
 from afterword.memory.revisions import Difference as Difference
 from afterword.memory.revisions import LogEntry as LogEntry
-from afterword.memory.staleness import StaleMemory as StaleMemory
+from afterword.memory.stale_review import StaleMemory as StaleMemory
 from afterword.memory.supersede import describe_side_effects
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
@@ -64,7 +64,7 @@ class Truth(Facade):
     def stale(self) -> list[StaleMemory]:
         """Return the memories whose files are deleted or substantially changed, newest first."""
         with self._workspace.read() as txn:
-            return staleness.find_stale(txn)
+            return stale_review.find_stale(txn)
 
     @open_to_agents
     def drifts(self, memory: Memory) -> list[Drift]:
@@ -76,7 +76,7 @@ class Truth(Facade):
     def accept(self, id: str) -> Memory:
         """Confirm that a memory is still true of its files as they are now."""
         with self._workspace.write() as txn:
-            return staleness.accept(txn, id)
+            return stale_review.accept(txn, id)
 
     @person_only("see the review queue")
     def contradictions(self) -> list[Contradiction]:

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from afterword.embedding.dependencies import runtime_available
-from afterword.embedding.installed import InstalledModel, find_model
+from afterword.embedding.model_folder import InstalledModel, find_model
 
 if TYPE_CHECKING:
     from afterword.embedding.encoder import Encoder

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from afterword.embedding import installed
+from afterword.embedding import model_folder
 from afterword.embedding.architecture import (
     TOKENIZER,
     WEIGHTS,
@@ -19,7 +19,7 @@ from afterword.embedding.weights import SafetensorsFile
 from afterword.errors import ModelError
 
 
-def build_model(name: str, source: Path, folder: Path) -> installed.InstalledModel:
+def build_model(name: str, source: Path, folder: Path) -> model_folder.InstalledModel:
     """Build the model in the empty `folder`.
 
     Each weight goes into the ONNX graph or the token embedding table, never both.
@@ -31,31 +31,33 @@ def build_model(name: str, source: Path, folder: Path) -> installed.InstalledMod
     table, dtype = weights.raw(
         "embeddings.tok_embeddings.weight", architecture.vocabulary, architecture.width
     )
-    (folder / installed.EMBEDDINGS).write_bytes(table)
+    (folder / model_folder.EMBEDDINGS).write_bytes(table)
     del table
-    (folder / installed.GRAPH).write_bytes(build_graph(architecture, weights, max_tokens))
+    (folder / model_folder.GRAPH).write_bytes(build_graph(architecture, weights, max_tokens))
     parameters = {
         "dtype": dtype,
         "width": architecture.width,
         "reach": architecture.reach,
         "max_tokens": max_tokens,
     }
-    (folder / installed.PARAMETERS).write_text(json.dumps(parameters), encoding="utf-8")
+    (folder / model_folder.PARAMETERS).write_text(json.dumps(parameters), encoding="utf-8")
     try:
         write_tokenizer(source / TOKENIZER, folder)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(
             f"The model's {TOKENIZER} is damaged or truncated ({error}). Fetch the model again."
         ) from error
-    return installed.InstalledModel(
+    return model_folder.InstalledModel(
         name, _model_id(source, architecture), folder, architecture.width
     )
 
 
 def _model_id(source: Path, architecture: Architecture) -> str:
     # From the inputs, not the built files, so that it is the same on every machine.
-    digest = hashlib.sha256(json.dumps([installed.BUILDER_VERSION, asdict(architecture)]).encode())
+    digest = hashlib.sha256(
+        json.dumps([model_folder.BUILDER_VERSION, asdict(architecture)]).encode()
+    )
     for name in (WEIGHTS, TOKENIZER):
         with (source / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[: installed.ID_LENGTH]
+    return digest.hexdigest()[: model_folder.ID_LENGTH]

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from afterword.embedding.fair_lock import FairLock
-from afterword.embedding.installed import InstalledModel
+from afterword.embedding.model_folder import InstalledModel
 from afterword.embedding.protocol import BATCH_SIZE, parse_unit_vectors, truncate_inputs
 from afterword.embedding.worker_handle import WorkerHandle
 from afterword.errors import ModelError

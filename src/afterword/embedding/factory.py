@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
-from afterword.embedding.installed import InstalledModel
+from afterword.embedding.model_folder import InstalledModel
 from afterword.embedding.socket_path import SocketAddress
 
 EncoderMode = Literal["own", "share", "borrow"]

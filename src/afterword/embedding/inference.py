@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
-from afterword.embedding.installed import EMBEDDINGS, GRAPH, PARAMETERS
+from afterword.embedding.model_folder import EMBEDDINGS, GRAPH, PARAMETERS
 from afterword.embedding.tokenizer import TextTokenizer
 from afterword.embedding.weights import ITEM_BYTES, Floats, to_floats
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.embedding.architecture import CONFIG, TOKENIZER, WEIGHTS
 from afterword.embedding.dependencies import NO_TELEMETRY, require_runtime
 from afterword.embedding.encoder import LOAD_SECONDS, Encoder
-from afterword.embedding.installed import InstalledModel, find_model, model_home, publish
+from afterword.embedding.model_folder import InstalledModel, find_model, model_home, publish
 from afterword.errors import ModelError
 from afterword.files import try_lock
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from afterword.embedding.encoder import Encoder
-from afterword.embedding.installed import InstalledModel
+from afterword.embedding.model_folder import InstalledModel
 from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
 from afterword.embedding.socket_path import SocketAddress
 from afterword.embedding.socket_server import EmbeddingServer

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.embedding.installed import InstalledModel
+from afterword.embedding.model_folder import InstalledModel
 
 # Raise this when the protocol changes, so that engines of two releases use different sockets.
 _PROTOCOL = 1

@@ -12,8 +12,8 @@ from afterword.errors import InvalidInput, LibraryError
 from afterword.git.head import current_branch
 from afterword.history import harvest_permissions, logs, raw_evidence
 from afterword.history.capture_off import add_marker, record_action_capture
+from afterword.history.forget_private_notes import forget_notes
 from afterword.history.logs.harness import HarnessEvents
-from afterword.history.private_notes import forget_notes
 from afterword.history.turn import LoggedTurn
 from afterword.history.turn_recorder import Recorder
 from afterword.records import Author, Caller, Message

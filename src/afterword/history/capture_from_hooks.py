@@ -8,9 +8,9 @@ from pathlib import Path
 from afterword.history import harvest_permissions, logs
 from afterword.history.capture_from_events import LiveCapture
 from afterword.history.capture_off import add_marker, read_markers
+from afterword.history.forget_private_notes import forget_notes
 from afterword.history.log_matching import provisional_key
 from afterword.history.logs.tail import read_tail
-from afterword.history.private_notes import forget_notes
 from afterword.history.turn import LoggedTurn, rewind
 from afterword.history.turn_recorder import Recorder
 from afterword.records import Author, Caller, now

@@ -10,7 +10,7 @@ from afterword.records import Author, Caller, Excerpt, ExcerptKind, Part, Role
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.history.excerpts import PURGED_COMMIT, IndexedExcerpt
-from afterword.store.projects.detection import ProjectLocation, locate_project
+from afterword.store.projects.locate import ProjectLocation, locate_project
 from afterword.text.discourse import Marker, has_marker
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.passages import abridge

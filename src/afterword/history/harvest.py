@@ -28,7 +28,7 @@ from afterword.history.turn_recorder import (
 )
 from afterword.records import Progress
 from afterword.runtime.resources import Runtime
-from afterword.store.projects.detection import ProjectLocation
+from afterword.store.projects.locate import ProjectLocation
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
 

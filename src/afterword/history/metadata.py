@@ -11,7 +11,7 @@ from afterword.git.worktree import Worktree
 from afterword.history.logs import Call, LoggedMessage, SessionHeader
 from afterword.records import Action, MessageMetadata
 from afterword.store.history.metadata import MAX_ACTIONS, truncate_command, truncate_error
-from afterword.store.projects.detection import ProjectLocation
+from afterword.store.projects.locate import ProjectLocation
 from afterword.text.error_lines import error_lines
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.private_words import without_private_words

@@ -9,7 +9,7 @@ from afterword.history import logs
 from afterword.records import Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import ProjectLocation, locate_project, named_location
+from afterword.store.projects.locate import ProjectLocation, locate_project, named_location
 from afterword.text.escaping import replace_invalid_characters
 
 

@@ -10,7 +10,7 @@ from afterword.locations import Locations
 from afterword.records import RawEvidence, now
 from afterword.runtime.workspace import Workspace
 from afterword.store.history.evidence import CHUNK_BYTES
-from afterword.store.projects.detection import is_in_worktree
+from afterword.store.projects.locate import is_in_worktree
 
 EVENTS = "events.jsonl"
 """The name under which a turn's live events are stored. A log file keeps its own name."""

@@ -17,7 +17,7 @@ from afterword.history.excluded_turns import was_capture_off
 from afterword.history.log_matching import MessageMatch, MessageMatcher, as_message, identity_of
 from afterword.history.metadata import MetadataBuilder
 from afterword.history.turn import LoggedTurn
-from afterword.memory import privacy
+from afterword.memory import private_saves
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Caller, Gap, Message, MessageMetadata, State, now
@@ -27,7 +27,7 @@ from afterword.settings import CAPTURES_ACTIONS, Settings
 from afterword.store.history import exclusions
 from afterword.store.history.messages import TokenizedText, truncate_message
 from afterword.store.history.metadata import clean_metadata, merge_metadata
-from afterword.store.projects.detection import ProjectLocation
+from afterword.store.projects.locate import ProjectLocation
 from afterword.store.purge.blocklist import PurgedFacts
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
@@ -134,7 +134,7 @@ class Recorder:
     follows_gap: bool = False
     """Whether the latest turn so far was excluded."""
     _latest: float = 0.0
-    _private: privacy.PrivateWords = field(default_factory=dict)
+    _private: private_saves.PrivateWords = field(default_factory=dict)
     _ids: list[str] = field(default_factory=list)
     """The ids of all messages so far, for a rewind that reaches into an earlier batch."""
 
@@ -174,7 +174,7 @@ class Recorder:
         with self.workspace.write(adds=True) as write_txn:
             for gap in gaps:
                 self._record_gap(write_txn, gap_of(gap))
-            privacy.add_words(
+            private_saves.add_words(
                 write_txn.tables, replace_invalid_characters(self.header.session), self._private
             )
             blocklist = write_txn.tables.blocklist
@@ -284,12 +284,12 @@ class Recorder:
     def _collect_private_words(self, tables: Tables, turns: Sequence[LoggedTurn]) -> None:
         # A fork's model has seen the private words of the parent session.
         for session in filter(None, [self.header.parent, self.header.session]):
-            known = privacy.words_of(tables, replace_invalid_characters(session))
-            self._private = privacy.merge_words(self._private, known)
+            known = private_saves.words_of(tables, replace_invalid_characters(session))
+            self._private = private_saves.merge_words(self._private, known)
         for turn in turns:
             for logged in (x for x in turn.messages if x.private_words):
                 words = dict.fromkeys(logged.private_words, turn.messages[0].time.timestamp())
-                self._private = privacy.merge_words(self._private, words)
+                self._private = private_saves.merge_words(self._private, words)
         self.allows_raw_copy &= not self._private
 
     def _private_words_at(self, turn: LoggedTurn) -> frozenset[str]:

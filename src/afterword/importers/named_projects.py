@@ -8,7 +8,7 @@ from itertools import count
 
 from afterword.importers.native.fields import Row
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.store.projects.detection import ProjectLocation, named_location
+from afterword.store.projects.locate import ProjectLocation, named_location
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
 

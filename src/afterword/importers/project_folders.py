@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterword.history import logs
 from afterword.history.logs.reader import header_of
-from afterword.store.projects.detection import locate_project
+from afterword.store.projects.locate import locate_project
 
 _SEARCH_SECONDS = 20
 

@@ -14,7 +14,7 @@ from afterword.memory import import_side_effects
 from afterword.memory.permissions import require_own_project
 from afterword.records import Progress
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import locate_project
+from afterword.store.projects.locate import locate_project
 from afterword.store.revision_log import ChangeStamp
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from afterword.errors import InvalidInput
-from afterword.git.file_drift import anchor_file, refresh_anchor
+from afterword.git.staleness import anchor_file, refresh_anchor
 from afterword.git.worktree import Worktree
 from afterword.records import Anchor, Memory
 from afterword.store.visibility import Visibility

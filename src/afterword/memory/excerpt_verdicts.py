@@ -9,7 +9,7 @@ from afterword.errors import Refused
 from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WITHDRAW, WriteTransaction
 from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State, Trust
-from afterword.store.memories import VERDICT_SCORE
+from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.text.escaping import labelled_text
 
 _KINDS = {

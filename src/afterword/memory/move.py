@@ -8,7 +8,7 @@ from afterword.memory.write_transaction import WriteTransaction, system_transact
 from afterword.records import Memory
 from afterword.settings import Settings
 from afterword.store.history import session_moves
-from afterword.store.projects.origins import RecordSet
+from afterword.store.projects.record_origins import RecordSet
 from afterword.store.tables import Tables
 
 

@@ -14,7 +14,7 @@ from afterword.recall.rank_memories import CorpusSearch
 from afterword.recall.scoring import HISTORY_DISCOUNT, apply_discount, best_first
 from afterword.recall.search import OVERFETCH
 from afterword.records import Hit, Memory, State, Trust, now
-from afterword.store.revisions import MemoryVersion
+from afterword.store.revision_queries import MemoryVersion
 from afterword.text.date_ranges import parse_date_range
 from afterword.text.timestamps import parse_time
 

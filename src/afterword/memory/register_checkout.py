@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from afterword.records import Author
 from afterword.store.ids import new_id
-from afterword.store.projects.birth_time import birth_time, inode_of
 from afterword.store.projects.checkouts import Checkout, Occupant
-from afterword.store.projects.detection import AliasKind, ProjectLocation, main_worktree
+from afterword.store.projects.folder_identity import birth_time, inode_of
+from afterword.store.projects.locate import AliasKind, ProjectLocation, main_worktree
 from afterword.store.projects.resolver import ProjectMatch
 from afterword.store.projects.table import location_hash
 from afterword.store.tables import Tables

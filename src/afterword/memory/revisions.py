@@ -7,7 +7,7 @@ from datetime import datetime
 from afterword.errors import NotFound
 from afterword.memory.read_transaction import MIN_PREFIX, ReadTransaction
 from afterword.records import Author, Memory
-from afterword.store.revisions import MemoryVersion
+from afterword.store.revision_queries import MemoryVersion
 from afterword.text.secrets import redact
 
 REVERTED_FIELDS = (

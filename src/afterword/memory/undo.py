@@ -10,7 +10,7 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, Message, Record, State
 from afterword.store.history.excerpts import FORGET_COMMITS
-from afterword.store.memories import VERDICT_SCORE
+from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.store.purge.blocklist import BLOCK_VALUES
 from afterword.store.revision_log import (
     CAPSULE,

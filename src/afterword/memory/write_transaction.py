@@ -10,7 +10,7 @@ from afterword.memory.anchors import refresh_anchors
 from afterword.memory.blocked_text import refuse_blocked_fields
 from afterword.memory.permissions import NeedsApproval, authorize, quotes_person
 from afterword.memory.pin_budget import PinBudgetCheck
-from afterword.memory.privacy import refuse_private
+from afterword.memory.private_saves import refuse_private
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.supersede import apply_overrides
 from afterword.records import (

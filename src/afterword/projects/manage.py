@@ -21,7 +21,7 @@ from afterword.memory.validation import validate_fields
 from afterword.records import Project
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Value
-from afterword.store.projects.detection import ProjectLocation, locate_project, main_worktree
+from afterword.store.projects.locate import ProjectLocation, locate_project, main_worktree
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
 

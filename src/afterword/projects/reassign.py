@@ -17,8 +17,8 @@ from afterword.projects.link_hints import WAS_SPLIT
 from afterword.records import Author, Memory
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import ProjectLocation, main_worktree
-from afterword.store.projects.origins import MOVED_BY_PERSON, RecordSet
+from afterword.store.projects.locate import ProjectLocation, main_worktree
+from afterword.store.projects.record_origins import MOVED_BY_PERSON, RecordSet
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from afterword.git.file_drift import DriftCheck
 from afterword.git.head import TRUNK_BRANCHES
+from afterword.git.staleness import DriftCheck
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import (
     Excerpt,

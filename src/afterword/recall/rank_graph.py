@@ -8,7 +8,7 @@ from afterword.recall.graph import CO_OCCURS, MAX_ENTITIES, EntityGraph
 from afterword.recall.query import Query
 from afterword.records import Record
 from afterword.store.graph import Mention
-from afterword.store.memories import searchable_text
+from afterword.store.memory_queries import searchable_text
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.entities import endpoint_keys, entities, entity_key

@@ -8,7 +8,7 @@ from afterword.errors import ModelError
 from afterword.records import Record
 from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
-from afterword.store.memories import searchable_text
+from afterword.store.memory_queries import searchable_text
 from afterword.store.search_index import Corpus
 from afterword.store.tables import Tables
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
 
 from afterword.settings import SettingsLayers
-from afterword.store.projects.detection import ProjectLocation
+from afterword.store.projects.locate import ProjectLocation
 
 if TYPE_CHECKING:
     from afterword.runtime.resources import Runtime

@@ -13,7 +13,7 @@ from afterword.runtime.capture_settings import CaptureSettingsRecorder
 from afterword.runtime.request import RequestSnapshot
 from afterword.settings import SettingsLayers
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
-from afterword.store.projects.detection import ProjectLocation, locate_project
+from afterword.store.projects.locate import ProjectLocation, locate_project
 
 if TYPE_CHECKING:
     from afterword.embedding.factory import EncoderMode

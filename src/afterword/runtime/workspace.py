@@ -16,7 +16,7 @@ from afterword.memory.register_checkout import register
 from afterword.records import Caller
 from afterword.runtime.resources import Runtime
 from afterword.settings import Settings, SettingsLayers
-from afterword.store.projects.detection import (
+from afterword.store.projects.locate import (
     NO_LOCATION,
     ProjectLocation,
     named_location,

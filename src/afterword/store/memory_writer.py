@@ -7,10 +7,10 @@ from dataclasses import replace
 import apsw
 
 from afterword.records import SYSTEM_HOST, Kind, Memory, State, Trust
-from afterword.store.forks import PRECEDENCE, Forks
+from afterword.store.concurrent_edits import PRECEDENCE, Forks
 from afterword.store.graph import Graph
-from afterword.store.memories import Memories, searchable_text
 from afterword.store.memory_codec import from_body, to_body
+from afterword.store.memory_queries import Memories, searchable_text
 from afterword.store.projects.table import leader_of
 from afterword.store.purge.tombstones import Tombstones
 from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, ChangeStamp, RevisionLog

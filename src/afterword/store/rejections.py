@@ -12,7 +12,7 @@ import apsw
 
 from afterword.records import SYSTEM_HOST, Author, State
 from afterword.store.ids import IdentityHasher
-from afterword.store.memories import IS_VERDICT
+from afterword.store.memory_queries import IS_VERDICT
 from afterword.store.revision_log import MOVE, RESOLVE
 
 if TYPE_CHECKING:

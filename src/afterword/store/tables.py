@@ -11,8 +11,8 @@ import apsw
 from afterword.errors import SALVAGE_REMEDY, LibraryDamaged
 from afterword.store.cache import QueryCache
 from afterword.store.clock import VerifiedClock
+from afterword.store.concurrent_edits import Forks
 from afterword.store.flags import Flags
-from afterword.store.forks import Forks
 from afterword.store.graph import Graph
 from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import Excerpts
@@ -20,11 +20,11 @@ from afterword.store.history.ledger import Ledger
 from afterword.store.history.messages import Messages
 from afterword.store.history.sessions import HistorySessions
 from afterword.store.ids import IdentityHasher
-from afterword.store.memories import Memories
+from afterword.store.memory_queries import Memories
 from afterword.store.memory_writer import MemoryWriter
 from afterword.store.projects.aliases import Aliases
 from afterword.store.projects.checkouts import Checkouts
-from afterword.store.projects.origins import Origins
+from afterword.store.projects.record_origins import Origins
 from afterword.store.projects.resolver import ProjectResolver
 from afterword.store.projects.settings import ProjectSettings
 from afterword.store.projects.table import Projects
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from afterword.store.projects.capture_timeline import CaptureTimelines
     from afterword.store.purge.blocklist import Blocklist
     from afterword.store.purge.cutoffs import PurgeCutoffs
-    from afterword.store.revisions import RevisionHistory
+    from afterword.store.revision_queries import RevisionHistory
 
 SHORT_ID_LENGTH = 8
 
@@ -114,7 +114,9 @@ class Tables:
 
     @property
     def revisions(self) -> "RevisionHistory":
-        from afterword.store.revisions import RevisionHistory  # A search reads only the heads.
+        from afterword.store.revision_queries import (
+            RevisionHistory,  # A search reads only the heads.
+        )
 
         return RevisionHistory(self._connection)
 

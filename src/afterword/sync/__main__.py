@@ -9,7 +9,7 @@ from afterword.locations import Locations
 from afterword.records import SYSTEM_HOST, Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import NO_LOCATION
+from afterword.store.projects.locate import NO_LOCATION
 from afterword.sync.service import exchange
 
 

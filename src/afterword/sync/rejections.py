@@ -9,7 +9,7 @@ from afterword.memory import excerpt_verdicts
 from afterword.memory.write_transaction import system_transaction
 from afterword.records import ExcerptKind, State
 from afterword.settings import Settings
-from afterword.store.memories import VERDICT_SCORE
+from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.store.projects.table import leader_of
 from afterword.store.sync.state import SyncEntry
 from afterword.store.tables import Tables

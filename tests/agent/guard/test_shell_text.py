@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from afterword.agent.guard import allowlist, shell
-from afterword.agent.guard.tokens import Word
+from afterword.agent.guard.shell_words import Word
 from afterword.cli.app import build
 
 DENIED = r"""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from afterword.agent.guard.tokens import Word
+from afterword.agent.guard.shell_words import Word
 
 _HELP = ("-h", "--help")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from afterword.agent.guard import allowlist
-from afterword.agent.guard.tokens import Assignment, ShellCommand, Unreadable, Word, join_words
+from afterword.agent.guard.shell_words import Assignment, ShellCommand, Unreadable, Word, join_words
 from afterword.agent.guard.wrappers import WRAPPERS
 from afterword.locations import APP_NAME
 
@@ -48,9 +48,9 @@ class _Scanner:
             return
         self._count_characters(text)
         if dialect == "bash":
-            from afterword.agent.guard.bash import parse_commands
+            from afterword.agent.guard.bash_parser import parse_commands
         else:
-            from afterword.agent.guard.powershell import parse_commands
+            from afterword.agent.guard.powershell_parser import parse_commands
         for item in parse_commands(text):
             if not isinstance(item, Assignment):
                 yield from self._command(item, dialect, depth)

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.agent.jobs.harvest import start_history_process
 from afterword.agent.jobs.periodic import JOB_ERRORS, PeriodicWorker
 from afterword.git import repository
-from afterword.store.projects.detection import locate_project
+from afterword.store.projects.locate import locate_project
 
 _POLL_SECONDS = 10.0
 _READ_TIMEOUT_SECONDS = 600.0

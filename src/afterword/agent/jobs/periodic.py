@@ -14,7 +14,7 @@ from afterword.maintenance import launcher
 from afterword.records import Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.projects.detection import NO_LOCATION
+from afterword.store.projects.locate import NO_LOCATION
 from afterword.store.sync.state import SyncState
 
 SNAPSHOT_DELAY_SECONDS = 20.0

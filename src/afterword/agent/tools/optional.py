@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from afterword.agent.tools import render
 from afterword.agent.tools.base import Question, Tool, ToolResult, one_of, text
-from afterword.api.checks import Check
+from afterword.api.check_result import Check
 from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH
 from afterword.errors import InvalidInput

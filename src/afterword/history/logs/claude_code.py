@@ -28,7 +28,7 @@ from afterword.history.logs.fields import (
     type_names,
     unknown_type_gap,
 )
-from afterword.history.logs.format_1 import text_in_format_1
+from afterword.history.logs.format_1_text import text_in_format_1
 from afterword.history.logs.message_keys import RepeatCounter, digest, plan_key, subkey
 from afterword.history.logs.parser import LogParser, Lookback
 from afterword.host_specs.claude_code import HOST

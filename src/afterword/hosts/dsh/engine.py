@@ -18,9 +18,9 @@ from afterword.agent.turns import RecallOffer
 from afterword.errors import AfterwordError, HostError
 from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh import brain_hub
-from afterword.hosts.dsh.guard import NO_GUARD, protected_paths
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
 from afterword.hosts.dsh.params import Params, input_of, session_of, settings_of
+from afterword.hosts.dsh.protected_paths import NO_GUARD, protected_paths
 from afterword.settings import Settings
 from afterword.text.caches import put_bounded
 from afterword.text.follow_ups import may_follow_up

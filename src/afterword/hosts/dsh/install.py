@@ -15,11 +15,11 @@ from afterword.errors import HostError
 from afterword.host_specs.dsh import HOST, SPEC
 from afterword.hosts import file_transaction, launch
 from afterword.hosts.dsh import layout, rows, server
-from afterword.hosts.dsh.guard import static_protected_paths
 from afterword.hosts.dsh.layout import find_home
 from afterword.hosts.dsh.manifest import manifest as build_manifest
 from afterword.hosts.dsh.patch_file import PatchFile, Row
 from afterword.hosts.dsh.probe import probe, state
+from afterword.hosts.dsh.protected_paths import static_protected_paths
 from afterword.hosts.installers.base import Installer
 from afterword.hosts.reports import HostChange
 from afterword.locations import Locations

@@ -11,7 +11,7 @@ from afterword.memory.anchors import refresh_anchors
 from afterword.memory.validation import parse_choice
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, State, now
-from afterword.store.revisions import ImportOrigin, MemoryVersion
+from afterword.store.revision_queries import ImportOrigin, MemoryVersion
 from afterword.store.tables import Tables
 from afterword.text.timestamps import parse_time
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from afterword.recall import scoring
 from afterword.recall.excerpts import reversals
 from afterword.recall.excerpts.matching import ExcerptIndex
-from afterword.recall.excerpts.verdicts import is_valid
+from afterword.recall.excerpts.verdict_filter import is_valid
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import Excerpt, ExcerptKind, Message, Role

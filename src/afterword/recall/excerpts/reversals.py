@@ -13,7 +13,7 @@ from afterword.recall.excerpts.matching import (
     TermMatches,
     mean_neighbour_cosine,
 )
-from afterword.recall.excerpts.verdicts import contradicts, is_valid
+from afterword.recall.excerpts.verdict_filter import contradicts, is_valid
 from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.store.history.excerpts import terms_of
 from afterword.store.search_index import CONCEPT_PREFIX

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import apsw
 
 from afterword.store.ids import IdentityHasher
-from afterword.store.projects.detection import AliasKind
+from afterword.store.projects.locate import AliasKind
 
 # Only a project's latest remote counts.
 _CURRENT_REMOTE = """SELECT alias FROM aliases WHERE project = ? AND kind = 'remote'

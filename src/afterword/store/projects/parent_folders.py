@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from afterword.store.projects.detection import home_folder
+from afterword.store.projects.locate import home_folder
 
 _SYSTEM_FOLDERS = frozenset(
     ("/tmp", "/private/tmp", "/var/tmp", "/mnt", "/media", "/Volumes", "/srv", "/opt", "/var/www")

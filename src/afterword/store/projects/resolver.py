@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.store.projects.aliases import Aliases
-from afterword.store.projects.birth_time import birth_time, inode_of
 from afterword.store.projects.checkouts import Checkout, Checkouts, Occupant
-from afterword.store.projects.detection import (
+from afterword.store.projects.folder_identity import birth_time, inode_of
+from afterword.store.projects.locate import (
     AliasKind,
     ProjectLocation,
     clone_at,

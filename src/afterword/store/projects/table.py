@@ -10,8 +10,8 @@ import apsw
 from afterword.records import Author, Project
 from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.projects.aliases import Aliases, unkeyed_hash
-from afterword.store.projects.detection import AliasKind, ProjectLocation
-from afterword.store.projects.origins import Origins
+from afterword.store.projects.locate import AliasKind, ProjectLocation
+from afterword.store.projects.record_origins import Origins
 from afterword.store.projects.settings import ProjectSettings
 from afterword.store.revision_log import LINK, PURGE, ChangeStamp, RevisionLog
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import State, now
-from afterword.store.memories import IS_VERDICT
+from afterword.store.memory_queries import IS_VERDICT
 from afterword.store.revision_log import HEADER_AS_WRITTEN, PRUNE, VAULT, EntryHeader
 
 SHARED_KEYS = ("identity", "vault")

@@ -22,7 +22,7 @@ from afterword.locations import default_tencentdb_path
 from afterword.projects import manage, tencentdb_sources
 from afterword.runtime.workspace import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
-from afterword.store.projects.detection import locate_project, named_location
+from afterword.store.projects.locate import locate_project, named_location
 from afterword.text.timestamps import parse_time
 
 _SETTINGS = {

@@ -12,8 +12,8 @@ from support.library import as_agent, texts
 
 import afterword
 from afterword.errors import NotFound, Refused
-from afterword.store.projects.birth_time import birth_time
-from afterword.store.projects.detection import normalize_remote
+from afterword.store.projects.folder_identity import birth_time
+from afterword.store.projects.locate import normalize_remote
 
 FACT = "Staging uses port 8443"
 REMOTE = "https://git.example/team/api.git"

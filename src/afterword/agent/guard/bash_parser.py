@@ -8,7 +8,7 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from afterword.agent.guard.tokens import (
+from afterword.agent.guard.shell_words import (
     MAX_NESTING,
     Assignment,
     ShellCommand,

@@ -6,7 +6,7 @@ They are found on demand. So no write waits for it, and it makes no difference h
 from dataclasses import dataclass, replace
 
 from afterword.errors import Refused
-from afterword.git.file_drift import DriftCheck, refresh_anchor
+from afterword.git.staleness import DriftCheck, refresh_anchor
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Drift, Memory

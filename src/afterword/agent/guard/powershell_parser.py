@@ -7,7 +7,7 @@ This is a tokenizer because tree-sitter's PowerShell grammar rejects ordinary co
 import re
 from collections.abc import Iterator
 
-from afterword.agent.guard.tokens import (
+from afterword.agent.guard.shell_words import (
     MAX_NESTING,
     Assignment,
     ShellCommand,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from afterword.agent.inputs import HumanMessage, Inputs, Session
 from afterword.agent.session_state import OpenSessions
 from afterword.errors import LibraryError
-from afterword.memory import privacy
+from afterword.memory import private_saves
 from afterword.runtime.workspace import Workspace
 from afterword.text.prompt_directives import is_private, private_parts, storable_text
 
@@ -32,28 +32,28 @@ def record_prompt(
 
         word_hashes |= private_word_hashes(message)
     with workspace.read_unchecked() as txn:
-        markers = privacy.markers_after_prompt(txn)
+        markers = private_saves.markers_after_prompt(txn)
         if (turn.is_private or word_hashes) and txn.settings.mode == "on":
-            markers.append(privacy.new_marker(txn, is_private_turn=turn.is_private))
+            markers.append(private_saves.new_marker(txn, is_private_turn=turn.is_private))
     _write(workspace, markers, dict.fromkeys(word_hashes, time.time()))
 
 
 def record_stop(workspace: Workspace) -> None:
     """Update the privacy markers when a turn ends."""
     with workspace.read_unchecked() as txn:
-        markers = privacy.markers_after_stop(txn)
+        markers = private_saves.markers_after_stop(txn)
     _write(workspace, markers, {})
 
 
 def _write(
     workspace: Workspace,
-    markers: Sequence[privacy.PrivacyMarker],
-    word_hashes: privacy.PrivateWords,
+    markers: Sequence[private_saves.PrivacyMarker],
+    word_hashes: private_saves.PrivateWords,
 ) -> None:
     if not markers:
         return
     # A failed write must not stop recall, and the end of the turn compensates for it.
     with suppress(LibraryError), workspace.runtime.database.write(create=True) as tables:
         for marker in markers:
-            privacy.save_marker(tables, marker)
-        privacy.add_words(tables, workspace.caller.session or "", word_hashes)
+            private_saves.save_marker(tables, marker)
+        private_saves.add_words(tables, workspace.caller.session or "", word_hashes)

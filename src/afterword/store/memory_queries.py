@@ -10,7 +10,7 @@ import apsw
 
 from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.cache import QueryCache
-from afterword.store.forks import PRECEDENCE
+from afterword.store.concurrent_edits import PRECEDENCE
 from afterword.store.ids import IdentityHasher
 from afterword.store.memory_codec import from_body
 from afterword.store.projects.table import leader_of
