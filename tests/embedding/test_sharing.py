@@ -9,7 +9,7 @@ import pytest
 
 from afterword.embedding.protocol import Frame, FrameKind, write_frame
 from afterword.embedding.shared import SharedEncoder
-from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
+from afterword.embedding.socket_client import EmbeddingClient, ServerUnavailable, ServerUnresponsive
 from afterword.embedding.socket_path import SocketAddress
 from afterword.errors import ModelError
 from afterword.files import try_lock
@@ -72,7 +72,7 @@ def test_a_stale_socket_is_harmless(engine, hook, address):
     address.socket.parent.mkdir(mode=0o700)
     with socket.socket(socket.AF_UNIX) as dead, address.open_path() as name:
         dead.bind(name)
-    with pytest.raises(NoLender):
+    with pytest.raises(ServerUnavailable):
         encode(hook)
     engine()
     assert len(encode(hook)) == len(TEXTS)
@@ -91,7 +91,7 @@ def test_an_engine_loads_its_own_model_beside_a_suspended_server(engine, hook, a
     with try_lock(address.lock), socket.socket(socket.AF_UNIX) as deaf, address.open_path() as name:
         deaf.bind(name)
         deaf.listen()
-        with pytest.raises(SilentLender):
+        with pytest.raises(ServerUnresponsive):
             encode(hook)
         assert len(encode(engine())) == len(TEXTS)
 
@@ -99,7 +99,7 @@ def test_an_engine_loads_its_own_model_beside_a_suspended_server(engine, hook, a
 def test_nothing_is_sent_into_a_folder_that_others_can_enter(engine, hook, address):
     engine()
     address.socket.parent.chmod(0o755)
-    with pytest.raises(NoLender, match="open to other users"):
+    with pytest.raises(ServerUnavailable, match="open to other users"):
         encode(hook)
     assert len(encode(engine())) == len(TEXTS)
 

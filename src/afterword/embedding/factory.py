@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from afterword.embedding.model_folder import InstalledModel
 from afterword.embedding.socket_path import SocketAddress
 
-EncoderMode = Literal["own", "share", "borrow"]
+EncoderMode = Literal["own", "share", "connect"]
 """A command loads its own model, engines share one, and a hook only connects to an engine's."""
 
 
@@ -28,7 +28,7 @@ def open_encoder(
     model: InstalledModel, use: EncoderMode, sockets: Path, *, idle_seconds: float
 ) -> AnyEncoder:
     address = SocketAddress.of(model, sockets)
-    if use == "borrow":
+    if use == "connect":
         from afterword.embedding.socket_client import EmbeddingClient
 
         return EmbeddingClient(address, model.dimensions)

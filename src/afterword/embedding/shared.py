@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from afterword.embedding.encoder import Encoder
 from afterword.embedding.model_folder import InstalledModel
-from afterword.embedding.socket_client import EmbeddingClient, NoLender, SilentLender
+from afterword.embedding.socket_client import EmbeddingClient, ServerUnavailable, ServerUnresponsive
 from afterword.embedding.socket_path import SocketAddress
 from afterword.embedding.socket_server import EmbeddingServer
 from afterword.errors import ModelError
@@ -75,10 +75,10 @@ class SharedEncoder:
             for _ in range(2):
                 try:
                     return remote()
-                except SilentLender:
+                except ServerUnresponsive:
                     self._retry_server_at = time.monotonic() + _UNRESPONSIVE_BACKOFF_SECONDS
                     break
-                except NoLender:
+                except ServerUnavailable:
                     if self._try_serve():
                         break
         return local()

@@ -24,11 +24,11 @@ from afterword.errors import ModelError
 _HANDSHAKE_SECONDS = 0.3
 
 
-class NoLender(ModelError):
+class ServerUnavailable(ModelError):
     """No server is listening, or it exited in the middle of the call."""
 
 
-class SilentLender(NoLender):
+class ServerUnresponsive(ServerUnavailable):
     """The server exists but does not respond, as when its host was suspended with Ctrl-Z."""
 
 
@@ -49,11 +49,11 @@ class EmbeddingClient:
             self.wake()
 
     def wake(self) -> bool:
-        """Have the server load its model, and return whether it had already. Raises `NoLender`."""
+        """Load the server's model, and return whether it was loaded. Raises `ServerUnavailable`."""
         return self._request([], 0, time.monotonic() + _HANDSHAKE_SECONDS)[0]
 
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]:
-        """Embed on the server. Raises `NoLender`, or `ModelError` if its model fails or is slow."""
+        """Embed on the server. Raises `ServerUnavailable`, or `ModelError` if its model fails."""
         deadline = time.monotonic() + timeout
         truncated, max_tokens = truncate_inputs(texts, max_tokens)
         batches = (
@@ -68,7 +68,7 @@ class EmbeddingClient:
         self, texts: list[str], max_tokens: int, deadline: float
     ) -> tuple[bool, list[bytes]]:
         if self._address is None or not self.ready:
-            raise NoLender("No running engine lends the embedding model.")
+            raise ServerUnavailable("No running engine lends the embedding model.")
         import socket  # Imported late: a hook that finds no server does not need it.
 
         state = response = None
@@ -86,12 +86,16 @@ class EmbeddingClient:
                     response = read_frame(incoming)
         except (TimeoutError, BlockingIOError) as error:
             if state is None:
-                raise SilentLender("The engine that lends the model does not answer.") from error
+                raise ServerUnresponsive(
+                    "The engine that lends the model does not answer."
+                ) from error
             raise ModelError("The shared embedding model did not answer in time.") from error
         except (OSError, ValueError) as error:
-            raise NoLender(f"The shared embedding model cannot be reached ({error}).") from error
+            raise ServerUnavailable(
+                f"The shared embedding model cannot be reached ({error})."
+            ) from error
         if state is None or (texts and response is None):
-            raise NoLender("The engine that lent the embedding model has gone.")
+            raise ServerUnavailable("The engine that lent the embedding model has gone.")
         return state.kind is FrameKind.READY, self._parse_response(
             response, len(texts)
         ) if response else []

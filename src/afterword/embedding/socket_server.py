@@ -31,7 +31,7 @@ class EmbeddingServer:
         make_private_folder(address.socket.parent)
         with ExitStack() as resources, address.open_path() as name:
             if not resources.enter_context(try_lock(address.lock)):
-                raise BlockingIOError("another process lends the model")
+                raise BlockingIOError("another process serves the model")
             # The lock is released when its process exits, so an existing socket is stale.
             address.socket.unlink(missing_ok=True)
             self._listener = resources.enter_context(socket.socket(socket.AF_UNIX))

@@ -51,7 +51,7 @@ class Embedder:
         self.last_error: str | None = None
         """The model error that kept the last query from being embedded, if any."""
         self._waits_for_load = use == "own"
-        self._is_one_shot = use == "borrow"
+        self._is_one_shot = use == "connect"
         self._is_closed = False
         self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}

@@ -31,7 +31,7 @@ _HOST_LOCK_WAIT_SECONDS = 2.0
 _ENCODER_MODES: "Mapping[RuntimeMode, EncoderMode]" = {
     "cli": "own",
     "engine": "share",
-    "hook": "borrow",
+    "hook": "connect",
 }
 
 
