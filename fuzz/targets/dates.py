@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 from afterword.errors import InvalidInput
+from afterword.text.date_formats import parse_time
 from afterword.text.date_ranges import find_date_ranges, parse_date_range
-from afterword.text.timestamps import parse_time
 from fuzz import seeding
 
 # The ends of a leap month and of a year are where arithmetic on days goes wrong.

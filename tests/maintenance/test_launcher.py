@@ -15,7 +15,7 @@ from support.mcp_client import wire
 
 import afterword
 from afterword.errors import LibraryDamaged
-from afterword.maintenance import daily_snapshot, launcher, queued_saves
+from afterword.maintenance import daily_snapshot, launcher, queue_when_busy
 from afterword.store import cipher
 
 FACT, TYPED = "Staging uses port 8443", "The wombat deploys on Fridays"
@@ -133,7 +133,7 @@ def test_a_queued_fact_is_encrypted_and_keeps_its_project_through_a_rotation(
     assert launcher.has_queued_saves(places)
     assert not any(b"wombat" in x.read_bytes() for x in files if "library.db" not in x.name)
     library.key_manager.rotate(lambda _: None)
-    queued_saves.store_all(places, 1)
+    queue_when_busy.store_all(places, 1)
     assert texts(library.memories()) == [FACT]
     monkeypatch.setenv("AFTERWORD_PROJECT", "elsewhere")
     assert texts(library.memories()) == [TYPED]

@@ -29,7 +29,7 @@ def queue_facts(
     sessions: OpenSessions, session: Session, inputs: Inputs, error: LibraryDamaged
 ) -> bool:
     """Queue the facts that the damage kept from being saved. Return whether there were any."""
-    from afterword.maintenance.queued_saves import queue
+    from afterword.maintenance.queue_when_busy import queue
 
     seen = sessions.state(session).turn.seen_messages
     unsaved = (x for x in inputs if isinstance(x, HumanMessage) and x.id not in seen)
@@ -44,7 +44,7 @@ def _hold(
 ) -> tuple[Notice, Sequence[Hit]]:
     """Return the notice and the hits that it shows, which are none if nothing was stored."""
     from afterword.agent.tools.render import format_outcome
-    from afterword.maintenance.queued_saves import save_or_queue
+    from afterword.maintenance.queue_when_busy import save_or_queue
 
     library = sessions.library(session, Author.PERSON)
     try:

@@ -8,7 +8,7 @@ from afterword.agent import shown_revisions
 from afterword.agent.tools import render
 from afterword.api.library import Library
 from afterword.errors import InvalidInput, Outdated
-from afterword.maintenance.queued_saves import save_or_queue
+from afterword.maintenance.queue_when_busy import save_or_queue
 from afterword.recall.render import hit_line
 from afterword.records import Memory, Outcome, Record, Trust
 from afterword.text.plurals import counted

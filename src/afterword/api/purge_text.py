@@ -9,7 +9,7 @@ from afterword.api.backups import REMOTE, RemainingCopy
 from afterword.errors import InvalidInput, LibraryMissing
 from afterword.history import logs
 from afterword.history.excerpts.job import refresh_excerpts
-from afterword.maintenance import queued_saves
+from afterword.maintenance import queue_when_busy
 from afterword.memory import purge_text
 from afterword.memory.purge_text import Occurrence, validate_value
 from afterword.records import Author
@@ -44,7 +44,7 @@ def find(workspace: Workspace, value: str) -> list[Occurrence]:
 
 def purge(workspace: Workspace, value: str) -> TextPurge:
     value, database = validate_value(value), workspace.runtime.database
-    queued_saves.store_all(database.locations, LOCK_WAIT_SECONDS)
+    queue_when_busy.store_all(database.locations, LOCK_WAIT_SECONDS)
     # Even before there is a library, since the first harvest would capture the value.
     with database.write(create=True) as tables:
         erased = purge_text.erase(tables, value, ChangeStamp(Author.PERSON))

@@ -2,16 +2,15 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from afterword.errors import AfterwordError
+from afterword.errors import AfterwordError as AfterwordError
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and turn errors into exit codes."""
+    """Run a command."""
     is_own_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
@@ -22,25 +21,16 @@ def main(arguments: list[str] | None = None) -> None:
         # Bypass Typer: its exit code 2 for a usage error would block the person's prompt.
         from afterword.hosts.hooks import entry
 
-        return (entry.main if is_own_process else entry.run)(arguments[1:])
+        (entry.main if is_own_process else entry.run)(arguments[1:])
+        return
     with _gc_paused() if is_own_process else nullcontext():
-        from afterword.cli import fast_path, output
+        from afterword.cli import exit_codes, fast_path
 
-    try:
+    with exit_codes.exit_on_error(as_json="--json" in arguments):
         if not fast_path.try_run(arguments):
             from afterword.cli.app import build
 
             build()(arguments, prog_name="afterword")
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # For example after `| head`. Python would raise again when it flushes stdout at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
-    except AfterwordError as error:
-        if "--json" in arguments:
-            output.print_json({"error": str(error), "type": type(error).__name__})
-        output.warn(f"afterword: {error}")
-        sys.exit(1)
 
 
 @contextmanager

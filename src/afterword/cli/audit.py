@@ -10,8 +10,8 @@ from afterword.api.audit import AuditedRecord, AuditedTurn, AuditReport
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, say
 from afterword.records import local_day
+from afterword.text.date_formats import parse_time
 from afterword.text.plurals import counted
-from afterword.text.timestamps import parse_time
 from afterword.text.titles import truncate
 
 commands = typer.Typer()

@@ -10,9 +10,9 @@ from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
 from afterword.records import Trust, local_day
+from afterword.text.date_formats import parse_time
 from afterword.text.escaping import labelled_text
 from afterword.text.plurals import counted
-from afterword.text.timestamps import parse_time
 from afterword.text.titles import truncate
 
 if TYPE_CHECKING:

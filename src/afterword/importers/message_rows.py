@@ -14,9 +14,9 @@ from afterword.records import Message, MessageMetadata, State
 from afterword.store.history.messages import truncate_message
 from afterword.store.history.metadata import clean_metadata, metadata_from_dict
 from afterword.store.projects.deletions import DeletedRecords
+from afterword.text.date_formats import parse_time
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import REDACTED, redact
-from afterword.text.timestamps import parse_time
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
 _MACHINE_ROLES = ("system", "developer", "tool", "function")

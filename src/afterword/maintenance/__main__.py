@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
-from afterword.maintenance import daily_snapshot, queued_saves
+from afterword.maintenance import daily_snapshot, queue_when_busy
 from afterword.runtime.resources import Runtime
 from afterword.store.reindex_job import reindex_outdated
 
@@ -21,7 +21,7 @@ def main() -> None:
     locations = Locations(*map(Path, sys.argv[1:]))
     # A later process retries whatever fails, and damage is recorded for `status`.
     with suppress(AfterwordError, OSError):
-        queued_saves.store_all(locations, _LOCK_WAIT_SECONDS)
+        queue_when_busy.store_all(locations, _LOCK_WAIT_SECONDS)
     if hasattr(os, "nice"):
         os.nice(10)
     with closing(Runtime(locations)) as runtime:

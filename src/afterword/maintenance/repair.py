@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from afterword.history.commits import index_commits
 from afterword.history.excerpts.job import refresh_excerpts
-from afterword.maintenance import model_setup, queued_saves
+from afterword.maintenance import model_setup, queue_when_busy
 from afterword.maintenance.verify import (
     is_damaged,
     model_id_and_dimensions,
@@ -29,7 +29,7 @@ def salvage(workspace: Workspace, progress: Progress | None) -> "SalvageReport |
     if not is_damaged(runtime.database):
         return None
     report = job.salvage(runtime.database, progress)
-    queued_saves.store_all(runtime.locations, LOCK_WAIT_SECONDS)
+    queue_when_busy.store_all(runtime.locations, LOCK_WAIT_SECONDS)
     _refresh_derived(workspace, progress)
     return report
 

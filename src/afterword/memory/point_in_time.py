@@ -15,8 +15,8 @@ from afterword.recall.scoring import HISTORY_DISCOUNT, apply_discount, best_firs
 from afterword.recall.search import OVERFETCH
 from afterword.records import Hit, Memory, State, Trust, now
 from afterword.store.revision_queries import MemoryVersion
+from afterword.text.date_formats import parse_time
 from afterword.text.date_ranges import parse_date_range
-from afterword.text.timestamps import parse_time
 
 
 def parse_as_of(as_of: object) -> datetime:

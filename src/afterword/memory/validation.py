@@ -10,10 +10,10 @@ from typing import Any, TypedDict, TypeVar
 
 from afterword.errors import InvalidInput, SecretRefused, TooLong
 from afterword.records import Anchor, Importance, Kind
+from afterword.text.date_formats import parse_time
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.minhash import is_minhash_signature
 from afterword.text.secrets import find_secrets, redact
-from afterword.text.timestamps import parse_time
 
 MAX_TEXT_BYTES = 64 * 1024
 MAX_TITLE_CHARACTERS = 200

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from afterword.errors import InvalidInput
-from afterword.text.timestamps import MONTHS
+from afterword.text.date_formats import MONTHS
 
 YEARS_BACK = 5
 # The open ends of a range. Windows cannot put an earlier time in a local zone.

@@ -10,10 +10,10 @@ from typing import Any
 
 from afterword.errors import InvalidInput
 from afterword.history.logs.events import LogGap, Role
+from afterword.text.date_formats import parse_time
 from afterword.text.host_text import without_host_markup
 from afterword.text.private_words import private_word_hashes
 from afterword.text.prompt_directives import storable_text
-from afterword.text.timestamps import parse_time
 
 Row = Mapping[str, Any]
 

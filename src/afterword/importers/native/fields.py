@@ -18,9 +18,9 @@ from afterword.memory.validation import (
 )
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
+from afterword.text.date_formats import parse_time
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
-from afterword.text.timestamps import parse_time
 from afterword.text.titles import truncate
 
 ID_PATTERN = "[0-9a-f]{32}"

@@ -13,7 +13,7 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, State, now
 from afterword.store.revision_queries import ImportOrigin, MemoryVersion
 from afterword.store.tables import Tables
-from afterword.text.timestamps import parse_time
+from afterword.text.date_formats import parse_time
 
 _IMPORT = "import"
 _MAX_ACTION_LENGTH = 20

@@ -10,7 +10,7 @@ from afterword.importers.native.fields import Row, normalize_keys
 from afterword.records import now
 from afterword.settings import OPTIONS, Value, parse_setting, setting_name
 from afterword.store.tables import Tables
-from afterword.text.timestamps import parse_time
+from afterword.text.date_formats import parse_time
 
 Timeline = list[tuple[Value | None, float]]
 """A setting's values, each with the time at which it took effect."""

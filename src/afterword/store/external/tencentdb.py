@@ -23,9 +23,9 @@ from afterword.store.external.readonly_sqlite import (
     corrupt_error,
     incompatible_error,
 )
+from afterword.text.date_formats import parse_time
 from afterword.text.date_ranges import BEGINNING, FOREVER, DateRange
 from afterword.text.escaping import replace_invalid_characters
-from afterword.text.timestamps import parse_time
 
 FACTS, MESSAGES = "l1", "l0"
 

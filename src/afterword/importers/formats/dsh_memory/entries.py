@@ -6,7 +6,7 @@ from typing import Any
 
 from afterword.importers.parsing import split_list
 from afterword.memory.validation import MAX_LABELS
-from afterword.text.timestamps import parse_time
+from afterword.text.date_formats import parse_time
 
 _SEPARATOR = r"(?m)^[^\S\n]*§[^\S\n]*$"
 _COMMENT = r"(?i)<!--\s{0,9}(trigger|v)\s{0,9}[:：]([^\n<>]{0,2000})-->"

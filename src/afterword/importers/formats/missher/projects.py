@@ -23,7 +23,7 @@ from afterword.projects import manage, tencentdb_sources
 from afterword.runtime.workspace import Workspace
 from afterword.settings import OPTIONS, Value, parse_setting
 from afterword.store.projects.locate import locate_project, named_location
-from afterword.text.timestamps import parse_time
+from afterword.text.date_formats import parse_time
 
 _SETTINGS = {
     "captureenabled": "capture",

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from afterword.errors import InvalidInput
-from afterword.text.timestamps import parse_time
+from afterword.text.date_formats import parse_time
 
 
 @pytest.mark.parametrize(
