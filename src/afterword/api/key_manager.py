@@ -11,13 +11,12 @@ from afterword.records import Author
 from afterword.runtime.workspace import Workspace
 from afterword.store.keys import device_file, recovery
 from afterword.store.keys.cache import KeyCache, find_key_cache
-from afterword.store.keys.passphrase import WrappedKey
+from afterword.store.keys.passphrase import WrappedKey, require_long_enough
 from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.save_queue import SaveQueue
 from afterword.store.snapshots import Snapshots
 
-MIN_PASSPHRASE_LENGTH = 8
 _CODE_FRAGMENT_LENGTH = 12
 
 
@@ -44,10 +43,7 @@ class KeyManager(Facade):
 
         Raises Refused if it could never be unlocked on this machine.
         """
-        if len(new) < MIN_PASSPHRASE_LENGTH:
-            raise InvalidInput(
-                f"Choose a passphrase of at least {MIN_PASSPHRASE_LENGTH} characters."
-            )
+        require_long_enough(new)
         find_key_cache()
         with self._database.lock_key_file():
             if wrapped := recovery.read_wrapped(self._path):

@@ -7,9 +7,10 @@ from datetime import datetime
 from functools import cached_property
 
 from afterword.recall.excerpts import relevance, reversals
+from afterword.recall.excerpts.commits_on_head import is_on_branch
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.recall.excerpts.relevance import ExcerptMatch
-from afterword.recall.excerpts.verdict_filter import contradicts, is_on_branch, is_valid
+from afterword.recall.excerpts.verdict_filter import contradicts, is_valid
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.semantic import Embedder

@@ -1,5 +1,6 @@
 """Validates excerpts against what the person has confirmed, rejected or retired."""
 
+from afterword.recall.excerpts.commits_on_head import is_on_branch
 from afterword.records import Excerpt, ExcerptKind, Memory, Role, Trust
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -17,13 +18,6 @@ def is_valid(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
     if is_commit and excerpt.time.timestamp() <= tables.excerpts.commits_forgotten_until(view):
         return False
     return not _is_overruled(tables, view, excerpt) and is_on_branch(view, excerpt)
-
-
-def is_on_branch(view: Visibility, excerpt: Excerpt) -> bool:
-    """False for a commit that is not in the history of the working tree's HEAD."""
-    if excerpt.kind is not ExcerptKind.COMMIT:
-        return True
-    return bool(view.worktree and excerpt.ref and view.worktree.has_commit(excerpt.ref))
 
 
 def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:

@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 
 # RFC 9106's second recommendation. Each file stores its own costs, so these can be raised.
 ARGON2_COSTS = {"iterations": 3, "lanes": 4, "memory_cost": 64 * 1024}
+MIN_LENGTH = 8
+
+
+def require_long_enough(passphrase: str) -> None:
+    if len(passphrase) < MIN_LENGTH:
+        raise InvalidInput(f"Choose a passphrase of at least {MIN_LENGTH} characters.")
 
 
 @dataclass(frozen=True)
