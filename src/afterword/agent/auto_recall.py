@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import AgentAction, GoalRound
+from afterword.agent.inputs import AgentAction, GoalRound, Session
 from afterword.agent.notices import Notice, recall_notice
 from afterword.agent.session_state import OpenSessions
 from afterword.api.reader import Reader
 from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
+from afterword.recall.render import hit_line
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import TRIGGERS
 from afterword.records import Context
 from afterword.runtime.workspace import Workspace
 from afterword.text.plurals import counted
+from afterword.text.prompt_directives import parse_prompt
 
 NEARLY_EMPTY = 3
 
@@ -59,6 +61,32 @@ def for_goal(sessions: OpenSessions, injection: Injection, goal: GoalRound) -> C
     return for_prompt(sessions, injection, goal.objective)
 
 
+def for_subagent(sessions: OpenSessions, injection: Injection, tasks: Sequence[str]) -> None:
+    """Add a subagent's start context, if it is due, and the hits for its tasks."""
+    if not injection.persisted.briefed:
+        injection.persisted.briefed = True
+        _fire(sessions, injection, "subagent")
+    if query := "\n".join(parse_prompt(task).query for task in tasks).strip():
+        sessions.state(injection.session).turn.request = query
+        _fire(sessions, injection, "task", [query])
+
+
+def question_about(sessions: OpenSessions, session: Session, command: str) -> str:
+    """Return the question about a prohibition of the command, unless it was asked before."""
+    if sessions.skips_recall(session):
+        return ""
+    # A subagent's question goes to the same person.
+    owner = sessions.top_level(session)
+    asked = sessions.state(owner).persisted.asked
+    hits = Reader(sessions.workspace(session)).prohibitions_of(command)
+    if not hits or all(hit.id in asked for hit in hits):
+        return ""
+    hit = next(hit for hit in hits if hit.id not in asked)
+    asked += (each.id for each in hits if each.id not in asked)
+    sessions.save(owner)
+    return f"Memory: this command may be one that you ruled out. {hit_line(hit)}"
+
+
 def for_actions(
     sessions: OpenSessions, injection: Injection, actions: Sequence[AgentAction]
 ) -> None:
@@ -85,8 +113,14 @@ def _fire(
     """Run a trigger, and add a notice unless it has nothing to show."""
     workspace = sessions.workspace(injection.session)
     context = Reader(workspace).context_at(
-        trigger, subjects, shown=injection.persisted.shown, budget=_budget(workspace, injection)
+        trigger,
+        subjects,
+        request=sessions.state(injection.session).turn.request,
+        shown=injection.persisted.shown,
+        budget=_budget(workspace, injection),
     )
+    if context.status != "off":
+        injection.fired.append((trigger, context))
     if context.hits or context.warning:
         heading = TRIGGERS[trigger].heading(context, subjects)
         injection.add_recall(recall_notice(heading, context), context)

@@ -26,6 +26,8 @@ class Injection:
         self.notices: list[Notice] = []
         self.hits: list[Hit] = []
         self.sources: HitSources = {}
+        self.fired: list[tuple[str, Context]] = []
+        """Each trigger that was fired, other than `prompt`, with what it found."""
 
     @property
     def text(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from afterword.store.projects.locate import NO_LOCATION, ProjectLocation
 
@@ -20,6 +21,8 @@ class Session:
     """The directory in which the session began, if the agent may have left it since."""
     acts_for: str | None = field(default=None, compare=False)
     """For an MCP connection, the host session that made this call, if the host reports it."""
+    parent: str | None = field(default=None, compare=False)
+    """For a subagent, which has an id of its own, the person's session that it works for."""
 
     @classmethod
     def without_project(cls, id: str) -> "Session":
@@ -51,6 +54,36 @@ class GoalRound:
 
 
 @dataclass(frozen=True)
+class SubagentTask:
+    """What a subagent was asked to do. A model wrote it, so it is only ever a query."""
+
+    id: str
+    text: str
+    """Empty if the host does not say."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A tool call of the agent, in terms that are the same in every host."""
+
+    kind: Literal["command", "file", "search", "other"]
+    subjects: tuple[str, ...] = ()
+    """The shell command, the paths that it reads or edits, or what it searches for."""
+    said: str = ""
+    """What the agent said before the call. It is needed only while `Turns.awaits_first_call`."""
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """How a shell command ended. Its output is only ever a query."""
+
+    command: str
+    output: str
+    has_failed: bool | None
+    """Whether its exit status was not 0. None if the host does not say."""
+
+
+@dataclass(frozen=True)
 class AgentAction:
     """Something that the agent did, which fires a recall trigger."""
 
@@ -60,5 +93,7 @@ class AgentAction:
     """What the trigger recalls about, such as the path of a file."""
 
 
-Input = HumanMessage | GoalRound | AgentAction
+Request = HumanMessage | GoalRound | SubagentTask
+"""An input that asks the agent for something."""
+Input = Request | ToolCall | CommandResult | AgentAction
 Inputs = Sequence[Input]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from afterword.agent.host_profile import HostProfile
@@ -37,6 +37,10 @@ class PersistedSessionState:
     tokens: int = 0
     """These two count the person's messages and what was injected, since the last compaction."""
     goals: list[str] = field(default_factory=list)
+    skips_recall: bool = False
+    """Whether the person's latest message said `/nomem`."""
+    asked: list[str] = field(default_factory=list)
+    """The prohibitions that the person was asked about."""
 
     # The rest is for hooks, where each event is a new process. An engine keeps it in memory.
     has_rules: bool = False
@@ -74,6 +78,9 @@ class TurnState:
     seen_messages: set[str] = field(default_factory=set)
     message: str | None = None
     message_identity: tuple[str, ...] = ()
+    request: str = ""
+    """What recall searched for: the person's message, a goal's objective or a subagent's task."""
+    has_called: bool = False
     goal_round: int | None = None
     is_private: bool = False
     has_saved: bool = False
@@ -87,6 +94,8 @@ class SessionState:
     persisted: PersistedSessionState
     turn: TurnState = field(default_factory=TurnState)
     turns_since_save: int = 0
+    fired: set[int] = field(default_factory=set)
+    """Hashes of the files and errors that have fired their trigger since the last compaction."""
 
 
 class OpenSessions:
@@ -102,8 +111,20 @@ class OpenSessions:
         put_bounded(self._states, session.id, state, MAX_OPEN_SESSIONS)
         return state
 
+    def top_level(self, session: Session) -> Session:
+        """Return the person's own session: this one, or for a subagent its parent."""
+        if session.parent is None:
+            return session
+        return replace(session, id=session.parent, subagent=False, parent=None)
+
+    def skips_recall(self, session: Session) -> bool:
+        """Whether the person said `/nomem` for this turn, which holds for its subagents too."""
+        return self.state(self.top_level(session)).persisted.skips_recall
+
     def save(self, session: Session) -> None:
         """Store the session's persisted state, if the mode allows it."""
+        if session.subagent:
+            return
         mode = self.settings(session).mode
         # The state has no content, so read-only mode allows it where it would otherwise be lost,
         # and each prompt would repeat the previous prompt's hits.

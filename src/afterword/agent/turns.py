@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix
+from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix, tool_events
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import AgentAction, GoalRound, HumanMessage, Inputs, Session
+from afterword.agent.inputs import GoalRound, HumanMessage, Inputs, Request, Session
 from afterword.agent.notices import Notice, failure_line
 from afterword.agent.session_state import OpenSessions, PersistedSessionState, TurnState
 from afterword.agent.system_prompt import rules_text
@@ -81,7 +81,7 @@ class Turns:
     ) -> Injection:
         """Process new inputs, and return the injection for the next model request.
 
-        `number` identifies the turn. Without one, the step begins a turn. `recall` is off for a
+        `number` identifies the turn. Without one, a `Request` begins a turn. `recall` is off for a
         host that gets its recall through `offer`.
         """
         if self._host.captures_from_log:
@@ -95,6 +95,20 @@ class Turns:
             ):
                 raise
             raise LibraryDamaged(f"{error} That also stores the fact, which is queued.") from error
+
+    def awaits_first_call(self, session: Session) -> bool:
+        """Whether the next `ToolCall` is its turn's first, and so needs what the agent said."""
+        return not self.sessions.state(session).turn.has_called
+
+    def question(self, session: Session, command: str) -> str:
+        """Return what to ask the person before a command that they have forbidden, or "".
+
+        Each prohibition is asked about once a session, and only if a person can answer.
+        """
+        settings = self._runtime.layers().resolve()
+        if not (self._host.is_interactive and self._host.has_person(settings)):
+            return ""
+        return auto_recall.question_about(self.sessions, session, tool_events.command_text(command))
 
     def announces_privacy(self, session: Session, inputs: Inputs) -> bool:
         """Whether to tell the person that these inputs keep the turn out of history."""
@@ -177,7 +191,9 @@ class Turns:
 
     def compacted(self, session: Session) -> None:
         """Forget what was injected before a compaction."""
-        self.sessions.state(session).persisted.record_compaction()
+        state = self.sessions.state(session)
+        state.persisted.record_compaction()
+        state.fired.clear()
         self.sessions.save(session)
 
     def cleared(self, session: Session) -> None:
@@ -203,31 +219,49 @@ class Turns:
         self, session: Session, number: int | None, inputs: Inputs, *, recall: bool
     ) -> Injection:
         state = self.sessions.state(session)
-        is_new_turn = number is None or number != state.turn.number
+        requests = [each for each in inputs if isinstance(each, Request)]
+        is_new_turn = bool(requests) if number is None else number != state.turn.number
         if is_new_turn:
             state.turn = TurnState(number)
             state.turns_since_save += 1
         if session.subagent:
-            return self._new_injection(session)
-        turn, messages = state.turn, [x for x in inputs if isinstance(x, HumanMessage)]
-        if messages or is_new_turn:
-            privacy_markers.record_prompt(self.sessions, session, messages)
-        injection = self._new_injection(session)
-        for each in inputs:
-            if isinstance(each, AgentAction) or each.id in turn.seen_messages:
-                continue
-            if isinstance(each, HumanMessage):
-                self._on_message(injection, turn, each, recall=recall)
-            elif recall:
-                self._on_goal_round(injection, turn, each)
-            # Marked last, so that a message whose handling failed can be sent again.
-            turn.seen_messages.add(each.id)
-        actions = [each for each in inputs if isinstance(each, AgentAction)]
-        if actions and recall and not parse_prompt(turn.message or "").skips_recall:
+            injection = self._new_injection(session)
+            if recall and not self.sessions.skips_recall(session):
+                # Whatever the host calls its task, the person did not type it.
+                tasks = [x.text for x in requests if not isinstance(x, GoalRound)]
+                auto_recall.for_subagent(self.sessions, injection, tasks)
+        else:
+            injection = self._on_requests(session, requests, is_new_turn=is_new_turn, recall=recall)
+        if recall and not self.sessions.skips_recall(session):
+            actions = tool_events.actions_of(inputs, state)
             auto_recall.for_actions(self.sessions, injection, actions)
         # With `labels = "all"` the model repeats the status, so the person does see it.
         if not self._host.shows_status and self._runtime.layers().resolve().labels != "all":
             injection.notices = [notice for notice in injection.notices if notice.body]
+        return injection
+
+    def _on_requests(
+        self, session: Session, requests: Sequence[Request], *, is_new_turn: bool, recall: bool
+    ) -> Injection:
+        state = self.sessions.state(session)
+        turn, messages = state.turn, [x for x in requests if isinstance(x, HumanMessage)]
+        if messages or is_new_turn:
+            privacy_markers.record_prompt(self.sessions, session, messages)
+            skips_recall = bool(messages) and parse_prompt(messages[-1].text).skips_recall
+            if skips_recall != state.persisted.skips_recall:
+                state.persisted.skips_recall = skips_recall
+                # The turn's tool calls may be served by another process.
+                self.sessions.save(session)
+        injection = self._new_injection(session)
+        for each in requests:
+            if each.id in turn.seen_messages:
+                continue
+            if isinstance(each, HumanMessage):
+                self._on_message(injection, turn, each, recall=recall)
+            elif recall and isinstance(each, GoalRound):
+                self._on_goal_round(injection, turn, each)
+            # Marked last, so that a message whose handling failed can be sent again.
+            turn.seen_messages.add(each.id)
         return injection
 
     def _on_message(
@@ -237,6 +271,7 @@ class Turns:
         if not prompt.query and prompt.fact is None and not prompt.skips_recall:
             return
         turn.message, turn.message_identity = message.text, message.identity
+        turn.request = prompt.query
         save_index = len(injection.notices)
         if prompt.fact is not None:
             # Before recall, so that recall skips its hits. Its notice is moved to the end below.
@@ -250,6 +285,6 @@ class Turns:
             injection.notices.append(injection.notices.pop(save_index))
 
     def _on_goal_round(self, injection: Injection, turn: TurnState, goal: GoalRound) -> None:
-        turn.goal_round = goal.round
+        turn.goal_round, turn.request = goal.round, goal.objective
         if context := auto_recall.for_goal(self.sessions, injection, goal):
             self.usage.prompted(injection.session, context)

@@ -176,13 +176,27 @@ class Reader(Facade):
         trigger: str,
         subjects: Sequence[str] = (),
         *,
+        request: str = "",
         shown: Mapping[str, str] | None = None,
         budget: Budget | None = None,
     ) -> Context:
-        """Return what automatic recall injects for a recall trigger and its event's subjects."""
+        """Return what automatic recall injects for a recall trigger and its event's subjects.
+
+        `request` is what the agent is working on: the person's message, or its task.
+        """
         if not self.workspace.settings().recalls:
             return Context("off")
-        return self._recall_at(trigger, subjects, shown, budget)
+        return self._recall_at(trigger, subjects, shown, budget, request)
+
+    @open_to_agents
+    @one_request
+    def prohibitions_of(self, command: str) -> list[Hit]:
+        """Return the confirmed memories and the person's own words that forbid this command."""
+        from afterword.recall.prohibitions import prohibitions_of  # Not for a prompt.
+
+        with self.workspace.read_unchecked() as txn:
+            found = prohibitions_of(txn.tables, txn.view, command) if txn.settings.recalls else []
+            return build_hits(txn.tables, found, txn.view)
 
     @open_to_agents
     @one_request
@@ -258,11 +272,16 @@ class Reader(Facade):
         subjects: Sequence[str],
         shown: Mapping[str, str] | None,
         budget: Budget | None,
+        asked: str = "",
     ) -> Context:
         trigger = TRIGGERS[name]
         if trigger.derives_excerpts:
             self._derive_excerpts()
-        query = self._query_for(trigger.query(subjects)) if trigger.query else None
+        query = (
+            self._query_for(trigger.query([asked, *subjects] if trigger.uses_request else subjects))
+            if trigger.query
+            else None
+        )
         tencentdb = TencentDBRetriever(AUTOMATIC_SECONDS) if query else None
 
         def read(txn: ReadTransaction) -> Context:

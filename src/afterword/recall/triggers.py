@@ -38,6 +38,7 @@ class RecallTrigger(NamedTuple):
     """Builds the notice's summary from the result and the subjects."""
     derives_excerpts: bool = False
     """Whether it is worth waiting for the excerpts of stale sessions."""
+    uses_request: bool = False
 
 
 TRIGGERS: Mapping[str, RecallTrigger] = {
@@ -57,6 +58,18 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
     "prompt": RecallTrigger(
         {"match": sections.query_matches, "standing": sections.pins_and_rules}, query="\n".join
     ),
+    "subagent": RecallTrigger(
+        {"standing": sections.pins_and_rules, "instruction": sections.instructions}
+    ),
+    "task": RecallTrigger({"match": sections.query_matches}, query="\n".join),
+    # What the agent said and searched for in its first call of a turn.
+    "first call": RecallTrigger(
+        {"match": sections.query_matches}, query="\n".join, uses_request=True
+    ),
+    # A shell command is about to run.
+    "command": RecallTrigger({}),
+    # The error lines of a command.
+    "failure": RecallTrigger({"match": sections.query_matches}, query="\n".join),
     # The agent has read or edited files.
     "files": RecallTrigger({"file": sections.anchored_to_files}, heading=_files_heading),
 }

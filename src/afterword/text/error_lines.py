@@ -3,6 +3,8 @@
 import re
 
 _MAX_LINES = 4
+# Far more than is stored, so that a secret is redacted before truncation hides its pattern.
+_OUTPUT_CHARACTERS = 8 * 1024
 _MAX_LINE_CHARACTERS = 2000
 _ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07?)"
 # A label that a task runner or CI puts before each line.
@@ -53,6 +55,25 @@ def error_lines(command: str, output: str) -> list[str]:
     if not found and not re.search(_PRINTS_FILES, command):
         found = [line for line in lines if re.search(_CUE, line)] or lines[-1:]
     return found[:_MAX_LINES]
+
+
+def diagnostic_lines(command: str, output: str) -> list[str]:
+    """Return the error lines that show a failure by themselves, without an exit status."""
+    if re.search(_PRINTS_FILES, command) or re.search(_NONE_FAILED, output):
+        return []
+    found = (line for line in _lines(output) if re.match(_DIAGNOSTIC, line))
+    return [line for line in found if not re.match(_NOISE, line)][:_MAX_LINES]
+
+
+def head_and_tail(output: str) -> str:
+    """Keep the head and tail of a long output.
+
+    The tail starts at a whole line, since a partial one could show half of a secret.
+    """
+    if len(output) <= 2 * _OUTPUT_CHARACTERS:
+        return output
+    start, end = output[:_OUTPUT_CHARACTERS], output[-_OUTPUT_CHARACTERS:]
+    return "\n".join([re.sub(r"\s\S{0,200}\Z", "", start), end.partition("\n")[2]])
 
 
 def may_report_failure(output: str) -> bool:

@@ -3,7 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from afterword.text.error_lines import may_report_failure
+from afterword.text.error_lines import (
+    diagnostic_lines,
+    error_lines,
+    head_and_tail,
+    may_report_failure,
+)
 from afterword.text.shell_commands import OMITTED
 
 # Read-only commands. Their failure is a result rather than an error, and their success is no fix.
@@ -41,13 +46,38 @@ def has_succeeded(command: str, output: str) -> bool:
     return not pipelines or (is_shown and not may_report_failure(output))
 
 
+def failure_lines(command: str, output: str, has_failed: bool | None) -> list[str]:
+    """Return the error lines of a command that failed, or none.
+
+    `has_failed` is by the exit status. Where that is unknown or masked, only a diagnostic counts.
+    """
+    if has_failed is False and not is_masked(command):
+        return []
+    # That `grep` found nothing is a result, and what `cat` prints is a file's content.
+    if is_read_only(command):
+        return []
+    output = head_and_tail(output)
+    return error_lines(command, output) if has_failed else diagnostic_lines(command, output)
+
+
+def is_read_only(command: str) -> bool:
+    """Whether every program of the command only looks at something."""
+    return not any(map(_does_work, _split(command)[0]))
+
+
+def _split(command: str) -> tuple[list[str], list[str]]:
+    """Return the simple commands, without quoted text, and the operator after each."""
+    plain = re.sub(_HEREDOC_REST, "", re.sub(_QUOTED, "_", command.replace("\\\n", " ")))
+    pieces = re.split(_OPERATOR, plain.strip("; \n"))
+    return [x.strip(" \t()") for x in pieces[::2]], [*pieces[1::2], ""]
+
+
 def _masked_pipelines(command: str) -> Iterator[list[str]]:
     """Yield each program that does work and whose failure would be masked, with its filters."""
     if not re.search(r"[|;\n]", command):
         return
-    plain = re.sub(_HEREDOC_REST, "", re.sub(_QUOTED, "_", command.replace("\\\n", " ")))
-    pieces = re.split(_OPERATOR, plain.strip("; \n"))
-    parts, operators = [x.strip(" \t()") for x in pieces[::2]], [*pieces[1::2], ""]
+    parts, operators = _split(command)
+    plain = "\n".join(parts)
     masking_operators = ("||",) if re.search(r"\bset -\w*e", plain) else ("||", ";", "\n")
     last_ignored = max(
         (index for index, x in enumerate(operators) if x in masking_operators), default=-1

@@ -1,18 +1,17 @@
 """Pairs an agent's tool calls with their results, in any host's session log."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
 from afterword.history.logs.events import Call, Item, Outcome, Role
 from afterword.history.logs.fields import Row, name_field, objects, replace_surrogates, string
 from afterword.text.caches import put_bounded
+from afterword.text.error_lines import head_and_tail
 from afterword.text.exit_status import has_succeeded
 from afterword.text.shell_commands import patched_paths, without_heredocs
 
 # Far more than is stored, so that a secret is redacted before truncation hides its pattern.
 _COMMAND_CHARACTERS = 16 * 1024
-_OUTPUT_CHARACTERS = 8 * 1024
 _MAX_PATHS = 1000
 _DEFAULT_CAPACITY = 1000
 
@@ -64,7 +63,7 @@ class CallTracker:
         """Append output to a command that is still running."""
         for call in self._calls.get(call_id) or ():
             if call.kind == "command" and not call.has_ended:
-                call.output = _head_and_tail(f"{call.output}\n{_head_and_tail(output)}")
+                call.output = head_and_tail(f"{call.output}\n{head_and_tail(output)}")
 
     def finish(self, call_id: str | None, outcome: Outcome, output: str = "") -> None:
         """Set the call's outcome. The first known one wins, since hosts log some results twice."""
@@ -95,14 +94,3 @@ def dialog(question: Row, answers: Iterable[object]) -> list[tuple[Role, str]]:
     ]
     question_text = "\n".join([string(question.get("question")), *described])
     return [("assistant", question_text), ("user", "\n".join(chosen))] if chosen else []
-
-
-def _head_and_tail(output: str) -> str:
-    """Keep the head and tail of a long output.
-
-    The tail starts at a whole line, since a partial one could show half of a secret.
-    """
-    if len(output) <= 2 * _OUTPUT_CHARACTERS:
-        return output
-    start, end = output[:_OUTPUT_CHARACTERS], output[-_OUTPUT_CHARACTERS:]
-    return "\n".join([re.sub(r"\s\S{0,200}\Z", "", start), end.partition("\n")[2]])

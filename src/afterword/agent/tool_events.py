@@ -1,0 +1,65 @@
+"""Decides which recall triggers an agent's tool calls and their results fire."""
+
+import re
+from collections.abc import Iterator
+
+from afterword.agent.inputs import AgentAction, CommandResult, Inputs, ToolCall
+from afterword.agent.session_state import SessionState
+
+MAX_SUBJECT_CHARACTERS = 2000
+_MAX_SUBJECTS = 20
+_MAX_REMEMBERED = 5000
+
+
+def actions_of(inputs: Inputs, state: SessionState) -> list[AgentAction]:
+    """Return the triggers to fire, and record in `state` those that fire only once."""
+    actions: list[AgentAction] = []
+    for each in inputs:
+        if isinstance(each, AgentAction):
+            actions.append(each)
+        elif isinstance(each, ToolCall):
+            actions += _before(each, state)
+        elif isinstance(each, CommandResult):
+            actions += _after(each, state)
+    return actions
+
+
+def command_text(command: str) -> str:
+    """Return the part of a shell command that is searched for: none of the text that it writes."""
+    from afterword.text.shell_commands import without_heredocs, without_inline_text
+
+    return without_inline_text(without_heredocs(command[: 8 * MAX_SUBJECT_CHARACTERS]))[
+        :MAX_SUBJECT_CHARACTERS
+    ]
+
+
+def _before(call: ToolCall, state: SessionState) -> Iterator[AgentAction]:
+    subjects = [x[:MAX_SUBJECT_CHARACTERS] for x in call.subjects[:_MAX_SUBJECTS]]
+    if call.kind == "command":
+        subjects = [command_text(x) for x in call.subjects[:_MAX_SUBJECTS]]
+        yield from (AgentAction("command", x) for x in subjects)
+    if not state.turn.has_called:
+        state.turn.has_called = True
+        if move := "\n".join(filter(None, [call.said[-MAX_SUBJECT_CHARACTERS:], *subjects])):
+            yield AgentAction("first call", move)
+    if call.kind == "file":
+        yield from (AgentAction("files", x) for x in subjects if _is_first("files", x, state))
+
+
+def _after(result: CommandResult, state: SessionState) -> Iterator[AgentAction]:
+    from afterword.text.exit_status import failure_lines
+
+    errors = "\n".join(
+        failure_lines(command_text(result.command), result.output, result.has_failed)
+    )
+    # Times and counts differ from one run to the next.
+    if errors and _is_first("failure", re.sub(r"\d+", "", errors), state):
+        yield AgentAction("failure", errors[:MAX_SUBJECT_CHARACTERS])
+
+
+def _is_first(trigger: str, subject: str, state: SessionState) -> bool:
+    key = hash((trigger, subject))
+    if key in state.fired or len(state.fired) >= _MAX_REMEMBERED:
+        return False
+    state.fired.add(key)
+    return True
