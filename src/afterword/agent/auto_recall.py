@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from afterword.agent.injection import Injection
 from afterword.agent.inputs import AgentAction, GoalRound, Session
+from afterword.agent.model_wait import wait_for_model
 from afterword.agent.notices import Notice, recall_notice
 from afterword.agent.session_state import OpenSessions
 from afterword.api.reader import Reader
@@ -34,7 +35,9 @@ def for_prompt(sessions: OpenSessions, injection: Injection, prompt: str) -> Con
         # Their time has passed. Here they would repeat on every prompt whenever the session state
         # cannot be saved.
         persisted.greeted = persisted.briefed = True
-    workspace = sessions.workspace(injection.session)
+    workspace, parsed = sessions.workspace(injection.session), parse_prompt(prompt)
+    if parsed.query and not parsed.skips_recall and workspace.settings().recalls:
+        wait_for_model(sessions, injection.session)
     context = Reader(workspace).context(
         prompt, shown=persisted.shown, budget=_budget(workspace, injection)
     )

@@ -19,6 +19,8 @@ from afterword.locations import Locations
 
 FACT = "Staging listens on port 8443"
 QUESTION = "Which port does staging listen on?"
+MIGRATIONS = "Database migrations must be reviewed before they are deployed"
+IN_CHINESE = "数据库迁移在部署之前需要审核吗？"
 FOUND, NO_MATCH = "Memory: 1 found", "Memory: no match"
 AFTERWORD = (sys.executable, "-m", "afterword")
 
@@ -116,14 +118,11 @@ def test_nothing_is_injected_twice_across_a_resume_until_a_compaction(harness):
 
 @pytest.mark.usefixtures("with_model")
 def test_semantic_recall_uses_no_network_and_ends_with_a_killed_harness(new_harness):
-    fact = "Database migrations must be reviewed before they are deployed"
+    fact = MIGRATIONS
     harness = new_harness()
     harness.mount()
     harness.run(f"remember: {fact}")
-    wait_until(
-        lambda: fact in harness.run("数据库迁移在部署之前需要审核吗？").requests[0].user_text,
-        "the model to load",
-    )
+    wait_until(lambda: fact in harness.run(IN_CHINESE).requests[0].user_text, "the model to load")
     assert fact not in harness.run("Make the heading bold").requests[0].user_text
 
     engine, encoder = our_processes(harness)
