@@ -36,7 +36,7 @@ class Timeline:
 
 def of_story(story: Story, crowd: Sequence[Story] = ()) -> Timeline:
     commits = [
-        Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"])
+        Commit(f"{n:040x}", _START + timedelta(days=each["day"]), each["message"], each["files"])
         for n, each in enumerate(story.commits)
     ]
     timeline = Timeline(story.folder.name, [], commits, story, is_crowded=bool(crowd))

@@ -30,7 +30,7 @@ WITHOUT_FREE_TEXT = """keys log arrivals forks remote_batches remote_entries rem
     files_read marks uses touches excerpt_groups occupants origins session_starts
     rejections rejections_read excluded_spans imported_periods sqlite_sequence
     sqlite_schema index_state
-    memory_vectors message_vectors passage_vectors excerpt_vectors"""
+    memory_vectors message_vectors passage_vectors excerpt_vectors excerpt_files"""
 # A value in one of these is named, since the library needs them as they are.
 NAMES_AND_ADDRESSES = "remote sessions sources legacy_bindings pages checkouts exhibits"
 

@@ -15,11 +15,12 @@ _MAX_MESSAGE_BYTES = 8000
 
 
 class Commit(NamedTuple):
-    """A commit's hash, committer time and message."""
+    """A commit's hash, committer time, message and changed paths."""
 
     hash: str
     time: datetime
     message: str
+    files: Sequence[str] = ()
 
 
 def head(root: Path) -> str | None:
@@ -38,13 +39,30 @@ def read_commits(root: Path, hashes: Sequence[str]) -> list[Commit] | None:
     """Return the commits with these hashes, or None if Git fails."""
     options = ("--no-walk", "--stdin", "-z", "--encoding=UTF-8", "--format=%H %ct %B")
     output = _run_git(root, "log", *options, "--", stdin="\n".join(hashes).encode())
-    return None if output is None else list(_parse_commits(output))
+    if output is None:
+        return None
+    files = _changed_files(root, hashes)
+    return [each._replace(files=files.get(each.hash, ())) for each in _parse_commits(output)]
 
 
 def is_on_head(root: Path, commit: str) -> bool:
     """Whether the commit is HEAD or an ancestor of it. False also if Git fails or times out."""
     arguments = ("merge-base", "--is-ancestor", commit, "HEAD")
     return _run_git(root, *arguments, seconds=_CHECK_TIMEOUT_SECONDS) is not None
+
+
+def _changed_files(root: Path, hashes: Sequence[str]) -> dict[str, list[str]]:
+    """Return each commit's paths. Empty if Git fails, as it does in a clone without trees."""
+    options = ("--stdin", "-r", "-z", "--root", "--name-only", "--no-renames")
+    stdin = "".join(f"{each}\n" for each in hashes).encode()
+    files: dict[str, list[str]] = {each: [] for each in hashes}
+    current: list[str] = []
+    for entry in (_run_git(root, "diff-tree", *options, stdin=stdin) or b"").split(b"\0")[:-1]:
+        if (name := entry.decode(errors="replace")) in files:
+            current = files[name]
+        else:
+            current.append(name)
+    return files
 
 
 def _parse_commits(output: bytes) -> Iterator[Commit]:

@@ -77,7 +77,7 @@ def excerpts_of(
     commits: Iterable[repository.Commit], blocklist: ValueMatcher
 ) -> Iterator[IndexedExcerpt]:
     """Yield a redacted, abridged excerpt for each commit that gives a reason and is not private."""
-    for commit_hash, time, message in commits:
+    for commit_hash, time, message, files in commits:
         message = re.sub(_TRAILER, "", message).strip()
         if gives_reason(message) and not is_private(message):
             text = abridge(
@@ -85,7 +85,7 @@ def excerpts_of(
             )
             parts = (Part(Role.MESSAGE, text),)
             yield prepare_for_index(
-                Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=commit_hash)
+                Excerpt(kind=ExcerptKind.COMMIT, parts=parts, time=time, ref=commit_hash), files
             )
 
 

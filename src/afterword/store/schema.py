@@ -391,6 +391,14 @@ CREATE TABLE excerpts (
 CREATE INDEX excerpts_by_session ON excerpts (session, time);
 CREATE INDEX excerpts_by_kind ON excerpts (kind, doc, prior, time);
 
+-- The files that an excerpt's round edited or its commit changed, by a keyed hash of the path.
+CREATE TABLE excerpt_files (
+    doc  INTEGER NOT NULL REFERENCES excerpts ON DELETE CASCADE,
+    file INTEGER NOT NULL,
+    UNIQUE (doc, file)
+) STRICT;
+CREATE INDEX excerpt_files_by_file ON excerpt_files (file, doc);
+
 CREATE VIRTUAL TABLE excerpt_terms USING fts5 (
     terms, tokenize = "ascii tokenchars '#+.'", detail = none, columnsize = 0
 );

@@ -3,14 +3,14 @@
 import math
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from afterword.history.excerpts import discussions, handoffs
 from afterword.history.excerpts.exchanges import derive_exchanges, derive_instructions
 from afterword.history.excerpts.fixes import derive_fixes
-from afterword.history.excerpts.rounds import Round, rounds_of
+from afterword.history.excerpts.rounds import rounds_of
 from afterword.recall.excerpts.priors import prior_logit
 from afterword.records import Excerpt, ExcerptKind, Message
 from afterword.store.database import Database
@@ -55,12 +55,12 @@ def refresh_excerpts(database: Database, seconds: float = math.inf) -> None:
             return
 
 
-def prepare_for_index(excerpt: Excerpt) -> IndexedExcerpt:
+def prepare_for_index(excerpt: Excerpt, files: Collection[str] = ()) -> IndexedExcerpt:
     """Return the excerpt with its prior and index terms. A hand-off gets neither."""
     if excerpt.kind is ExcerptKind.HAND_OFF:
         return IndexedExcerpt(excerpt, ())
     return IndexedExcerpt(
-        replace(excerpt, prior=prior_logit(excerpt, None)), terms_of(excerpt.text)
+        replace(excerpt, prior=prior_logit(excerpt, None)), terms_of(excerpt.text), files
     )
 
 
@@ -73,7 +73,7 @@ def _derive_batch(
         session = pending.pop(0)
         with database.read() as tables:
             window = _load_window(tables, session)
-        found = [prepare_for_index(each) for each in _derive(window) if each.parts]
+        found = [prepare_for_index(each, files) for each, files in _derive(window) if each.parts]
         size += len(found) + 1
         yield session, window, found
 
@@ -93,19 +93,16 @@ def _load_window(tables: Tables, session: StaleSession) -> _Window:
     return _Window([messages[doc] for doc in docs], since, until, is_whole)
 
 
-def _derive(window: _Window) -> Iterator[Excerpt]:
+def _derive(window: _Window) -> Iterator[tuple[Excerpt, Collection[str]]]:
+    """Yield the window's excerpts, each with the files that it is about."""
     rounds = rounds_of(window.messages)
-    yield from (each for each in derive_fixes(rounds) if each.time.timestamp() >= window.since)
-    yield from _derive_per_round(rounds, window.since)
-    if window.is_whole and (found := discussions.derive_discussion(rounds)):
-        yield found
-    if window.until is None and (found := handoffs.derive_hand_off(rounds)):
-        yield found
-
-
-def _derive_per_round(rounds: Sequence[Round], since: float) -> Iterator[Excerpt]:
+    yield from ((x, ()) for x in derive_fixes(rounds) if x.time.timestamp() >= window.since)
     for previous, current in zip([None, *rounds], rounds, strict=False):
-        if current.time.timestamp() >= since:
+        if current.time.timestamp() >= window.since:
             stated = derive_instructions(current)
-            yield from stated
-            yield from derive_exchanges(current, previous, stated)
+            for each in (*stated, *derive_exchanges(current, previous, stated)):
+                yield each, current.edited
+    if window.is_whole and (found := discussions.derive_discussion(rounds)):
+        yield found, {path for each in rounds for path in each.edited}
+    if window.until is None and (found := handoffs.derive_hand_off(rounds)):
+        yield found, ()

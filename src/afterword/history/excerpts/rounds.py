@@ -73,6 +73,11 @@ class Round:
     def actions(self) -> list[tuple[Message, Action]]:
         return [(each, action) for each in self.messages for action in metadata_of(each).actions]
 
+    @cached_property
+    def edited(self) -> set[str]:
+        """The paths of the files that the agent edited."""
+        return {x.text for _, x in self.actions if x.kind == "edit" and x.outcome == "ok"}
+
 
 def rounds_of(messages: Iterable[Message]) -> list[Round]:
     """Group messages into rounds. One that is rewound or not live is omitted, but can start one."""

@@ -19,8 +19,11 @@ from afterword.store.revision_log import ChangeStamp, RevisionLog
 from afterword.store.search_index import SearchIndex, SqlBindings, terms_with_concepts
 from afterword.store.visibility import Visibility
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Increment it when the same messages would give different excerpts, terms or priors."""
+
+MAX_FILES = 12
+"""A change to more files than this is about none of them."""
 
 FORGET_COMMITS = "forget commits"
 PURGED_COMMIT = "purged commit"
@@ -44,6 +47,8 @@ class IndexedExcerpt(NamedTuple):
 
     excerpt: Excerpt
     terms: Collection[str]
+    files: Collection[str] = ()
+    """The paths that it is about, relative to the root of the working tree."""
 
 
 class StaleSession(NamedTuple):
@@ -118,6 +123,13 @@ class Excerpts:
         query = f"SELECT json_group_array(doc) FROM ({_OF_PROJECT})"
         found = (self._connection.execute(query, {**view.bindings, "kind": x}).get for x in kinds)
         return {doc for docs in found for doc in json.loads(docs)}
+
+    def about_files(self, view: Visibility, paths: Iterable[str], limit: int) -> set[int]:
+        """Return the latest `limit` documents that are about each of these files."""
+        query = "SELECT doc FROM excerpt_files WHERE file = ? ORDER BY doc DESC LIMIT ?"
+        tags = self.groups(view)
+        keys = [(self._file_key(tag, path), limit) for path in paths for tag in tags]
+        return {doc for (doc,) in self._connection.executemany(query, keys)} if keys else set()
 
     def discussion_around(self, doc: int) -> Excerpt | None:
         """Return the discussion excerpt of this excerpt's session, if it has one."""
@@ -329,6 +341,18 @@ class Excerpts:
         for doc, (_, each) in docs.items():
             if each.terms:
                 self.index.add(doc, each.terms, term_prefix(tag))
+        self._connection.executemany(
+            "INSERT OR IGNORE INTO excerpt_files (doc, file) VALUES (?, ?)",
+            [
+                (doc, self._file_key(tag, path))
+                for doc, (_, each) in docs.items()
+                if len(each.files) <= MAX_FILES
+                for path in each.files
+            ],
+        )
+
+    def _file_key(self, tag: int, path: str) -> int:
+        return int(self._identity.digest("file", str(tag), path)[:15], 16)
 
     def _remove(self, docs: Sequence[int]) -> None:
         if not docs:
