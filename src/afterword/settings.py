@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -232,6 +233,7 @@ class Settings:
 
 
 OPTIONS: Mapping[str, Option] = {each.name: each.metadata["option"] for each in fields(Settings)}
+_VARIABLES = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
 
 
 def parse_setting(name: str, raw: object, origin: str) -> tuple[str, Value]:
@@ -264,7 +266,6 @@ class SettingsLayers:
 
     @classmethod
     def load(cls, path: Path, host: Mapping[str, object] | None = None) -> "SettingsLayers":
-        variables = {name: VARIABLE_PREFIX + name.upper() for name in OPTIONS}
         file = _parse_all(_read(path), str(path))
         host = dict(host or {})
         return cls(
@@ -274,15 +275,22 @@ class SettingsLayers:
             host=_parse_all(host, "The plugin's settings"),
             environment=dict(
                 parse_setting(name, os.environ[variable], variable)
-                for name, variable in variables.items()
+                for name, variable in _VARIABLES.items()
                 if os.environ.get(variable)
             ),
         )
 
     def resolve(self, project: Mapping[str, Value] | None = None) -> Settings:
         """Merge the layers, with the project's own settings if they are given."""
+        return self._merge(project) if project else self._without_project
+
+    @cached_property
+    def _without_project(self) -> Settings:
+        return self._merge({})
+
+    def _merge(self, project: Mapping[str, Value]) -> Settings:
         files = {**self.file, **self.other_files}
-        values: dict[str, Any] = {**files, **self.host, **(project or {}), **self.environment}
+        values: dict[str, Any] = {**files, **self.host, **project, **self.environment}
         if self.is_unguarded and values.get("mode") != "off":
             values["mode"] = "read-only"
         return Settings(**values)
@@ -312,10 +320,16 @@ def _parse_all(raw: Mapping[str, object], origin: str) -> dict[str, Value]:
 
 def _read(path: Path) -> Mapping[str, object]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _parse_toml(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except UnicodeDecodeError as error:
         raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InvalidInput(f"{path} cannot be read: {error}. Correct or remove it.") from error
+
+
+# An engine reads the same files at every event.
+@lru_cache(maxsize=4)
+def _parse_toml(text: str) -> Mapping[str, object]:
+    return tomllib.loads(text)

@@ -226,3 +226,25 @@ def test_a_sync_inside_a_request_follows_the_settings_file(library, tmp_path):
         edit_by_hand("recall_limit = 7")
         library.sync.run()
         assert library.workspace.settings().recall_limit == 7
+
+
+def test_reads_share_their_tables_only_until_a_commit(library, project):
+    library.remember(FACT)
+    database = library.workspace.runtime.database
+
+    def tables():
+        with database.read() as current:
+            return current
+
+    first = tables()
+    assert tables() is first
+    with afterword.open(project) as other:
+        configure(other, for_project=True, mode="off")
+    assert (second := tables()) is not first
+    assert library.context(PROMPT).status == "off"
+    with database.write(durable=False) as written:
+        written.session_state.put("session", {"prompts": 1})
+    assert tables() is not second
+    with database.write() as written:
+        assert written.connection.pragma("synchronous") == 2
+        assert written.session_state.get("session") == {"prompts": 1}

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from afterword.agent.host_profile import HostProfile
@@ -49,6 +50,10 @@ class PersistedSessionState:
     """Private prompts sent since the last stop. The session log may not show them yet."""
     read_until: float = 0.0
     """Start time of the latest turn captured from the session log, or else of the session."""
+
+    def __deepcopy__(self, memo: object) -> "PersistedSessionState":
+        """Copy it several times faster, as each event does. No container in it is nested."""
+        return PersistedSessionState(**{name: copy(x) for name, x in vars(self).items()})
 
     def record_shown(
         self, hits: Sequence[Hit], sources: Mapping[str, Sequence[str]], text: str
@@ -133,8 +138,8 @@ class OpenSessions:
         if mode == "off" or (mode == "read-only" and self.host.keeps_state):
             return
         # At worst a resumed session is shown something again, which is not worth a notice.
-        with suppress(LibraryError), self.runtime.database.write() as tables:
-            tables.session_state.put(session.id, asdict(self.state(session).persisted))
+        with suppress(LibraryError), self.runtime.database.write(durable=False) as tables:
+            tables.session_state.put(session.id, vars(self.state(session).persisted))
 
     def workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
         """Return the session's workspace. Its caller has the prompt, if a person typed it."""

@@ -49,8 +49,9 @@ def build_hits(
     With `view`, a memory's anchored files are checked for drift, unless `shown` already has that
     revision of it.
     """
+    if not (scored := [x if isinstance(x, ScoredRecord) else ScoredRecord(x, {}) for x in found]):
+        return []
     contested, forked = tables.memories.contested(), tables.forks.memory_ids()
-    scored = (x if isinstance(x, ScoredRecord) else ScoredRecord(x, {}) for x in found)
     worktree = view.worktree if view else None
     check = DriftCheck(worktree, MAX_FILES_CHECKED)
     branch, folder = (worktree.branch, worktree.folder) if worktree else (None, None)

@@ -3,8 +3,8 @@
 A request is a host's event or tool call, a page request, or a call of the API. All of it sees
 the same settings, and the next one sees any edit. Outside a request nothing is kept.
 
-Nothing from the library is kept either. Each transaction reads a project's own settings and
-matches the location to a project, so it sees what was committed before it began.
+Each transaction sees the project, and its own settings, as they were committed before it began.
+Only `Workspace.settings` keeps its answer, for decisions that need no transaction.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Protocol, TypeVar
 
-from afterword.settings import SettingsLayers
+from afterword.settings import Settings, SettingsLayers
 from afterword.store.projects.locate import ProjectLocation
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ class RequestSnapshot:
 
     layers: SettingsLayers | None = None
     locations: dict[Path, ProjectLocation] = field(default_factory=dict)
+    project_settings: tuple[object, Settings] | None = None
+    """The latest answer of `Workspace.settings`, after what it depends on."""
 
 
 class _HasRuntime(Protocol):

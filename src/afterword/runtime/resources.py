@@ -10,6 +10,7 @@ from afterword.locations import Locations
 from afterword.recall.semantic import Embedder
 from afterword.recall.sources.wiki import Wiki
 from afterword.runtime.capture_settings import CaptureSettingsRecorder
+from afterword.runtime.project_cache import ProjectCache
 from afterword.runtime.request import RequestSnapshot
 from afterword.settings import SettingsLayers
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
@@ -45,6 +46,7 @@ class Runtime:
         self.database = Database(locations, wait_seconds=wait_seconds)
         self.host_settings: Mapping[str, object] = {}
         self.wiki = Wiki(self.database)
+        self.projects = ProjectCache()
         self._embedder: Embedder | None = None
         self._capture_recorder = CaptureSettingsRecorder(locations, self.database)
         self._snapshot: RequestSnapshot | None = None
@@ -78,16 +80,20 @@ class Runtime:
         finally:
             self._snapshot = RequestSnapshot() if was_in_request else None
 
+    def snapshot(self) -> RequestSnapshot:
+        """Return what the current request has read. Outside a request it is empty."""
+        return self._snapshot or RequestSnapshot()
+
     def layers(self) -> SettingsLayers:
         """Return the settings layers: the request's, or outside a request the current ones."""
-        snapshot = self._snapshot or RequestSnapshot()
+        snapshot = self.snapshot()
         if snapshot.layers is None:
             snapshot.layers = SettingsLayers.load(self.locations.settings, self.host_settings)
         return snapshot.layers
 
     def locate(self, directory: Path) -> ProjectLocation:
         """Return a directory's project location, which a request detects only once."""
-        snapshot = self._snapshot or RequestSnapshot()
+        snapshot = self.snapshot()
         if directory not in snapshot.locations:
             snapshot.locations[directory] = locate_project(directory)
         return snapshot.locations[directory]

@@ -58,18 +58,15 @@ class Workspace:
         location = self.locate(layers)
         for may_register in (True, False):
             with self.runtime.database.read() as tables:
-                resolver = tables.resolver
-                match = resolver.match(location)
-                is_current = resolver.is_current(location, match)
-                is_recorded = match is None or resolver.is_recorded(location, match)
-                if (is_current and is_recorded) or not may_register:
-                    project = tables.projects.leader(match.project) if match else None
-                    settings = _settings(tables, layers, project)
+                project = self.runtime.projects.resolve(tables, location)
+                if (project.is_current and project.is_recorded) or not may_register:
+                    settings = layers.resolve(project.settings)
                     # Until a changed remote is recorded, it is unclear which project this is.
-                    view = self._visibility(project if is_current else None, settings, location)
+                    known = project.id if project.is_current else None
+                    view = self._visibility(known, settings, location)
                     yield ReadTransaction(tables, view, self.caller, settings)
                     return
-            self._register(location, is_urgent=not is_current)
+            self._register(location, is_urgent=not project.is_current)
 
     @contextmanager
     def read(self) -> Iterator[ReadTransaction]:
@@ -130,8 +127,14 @@ class Workspace:
                 yield tables, project or GLOBAL
 
     def settings(self) -> Settings:
-        with self.read_unchecked() as txn:
-            return txn.settings
+        """Return the project's settings. A request reads them again only after it has written."""
+        with self.runtime.request():
+            snapshot, layers = self.runtime.snapshot(), self.runtime.layers()
+            key = self.locate(layers), layers, self.runtime.database.writes
+            if snapshot.project_settings is None or snapshot.project_settings[0] != key:
+                with self.read_unchecked() as txn:
+                    snapshot.project_settings = key, txn.settings
+            return snapshot.project_settings[1]
 
     def require_mode_on(self) -> None:
         if (settings := self.settings()).mode != "on":

@@ -2,7 +2,8 @@
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -39,6 +40,17 @@ def connect_without_locks(path: Path, key: RecoveryKey) -> apsw.Connection:
     connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     connection.pragma("locking_mode", "exclusive")
     return _configure(connection, path, key, 0)
+
+
+@contextmanager
+def without_sync(connection: apsw.Connection) -> Iterator[None]:
+    """Let the block's commits return before the write-ahead log is on disk."""
+    connection.execute("PRAGMA synchronous = normal")
+    try:
+        yield
+    finally:
+        with suppress(apsw.ConnectionClosedError):
+            connection.execute("PRAGMA synchronous = full")
 
 
 def takes_locks(connection: apsw.Connection) -> bool:

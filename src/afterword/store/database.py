@@ -1,7 +1,7 @@
 """Opens the encrypted library, creates it on the first write, and runs its transactions."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -48,7 +48,11 @@ class Database:
         self._wait_seconds = wait_seconds
         self._connection: apsw.Connection | None = None
         self._cache = QueryCache()
+        self._last_read: tuple[int, Tables] | None = None
+        """The data version and the tables of the latest read, to reuse until the next commit."""
         self._inode = 0
+        self.writes = 0
+        """How many write transactions have been attempted."""
         self._lockless_version: tuple[int, ...] | None = None
         """The file version at opening, if the connection takes no locks. Otherwise None."""
         self.damage = DamageMarker(locations.library)
@@ -57,7 +61,7 @@ class Database:
 
     def close(self) -> None:
         connection, self._connection, self._cache = self._connection, None, QueryCache()
-        self._lockless_version = None
+        self._lockless_version = self._last_read = None
         if connection is not None:
             connection.close(force=True)
 
@@ -67,19 +71,30 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Tables]:
-        """Run a read transaction. Before the first write it sees an empty library."""
+        """Run a read transaction. Before the first write it sees an empty library.
+
+        Two reads get the same `Tables` only if nothing was committed in between, by any process.
+        """
         with self._translate_errors(), self._transaction("BEGIN") as connection:
-            lockless_version = self._lockless_version
-            yield Tables(connection, "", self._cache)
+            lockless_version, version = self._lockless_version, connection.data_version()
+            if connection is not self._connection:
+                tables = Tables(connection, "", self._cache)
+            elif self._last_read and self._last_read[0] == version:
+                tables = self._last_read[1]
+            else:
+                self._last_read = version, (tables := Tables(connection, "", self._cache))
+            yield tables
             if lockless_version and lockless_version != cipher.file_version(self.locations.library):
                 raise LibraryBusy("The library was written to while it was read. Try again.")
 
     @contextmanager
-    def write(self, *, create: bool = False) -> Iterator[Tables]:
+    def write(self, *, create: bool = False, durable: bool = True) -> Iterator[Tables]:
         """Run a write transaction, which takes the write lock and is durable once the block ends.
 
-        Without `create`, a write to a library that does not exist yet finds no records.
+        Without `create`, a write to a library that does not exist yet finds no records. One
+        that is not `durable` does not wait for the disk: a power cut can undo it, but only whole.
         """
+        self.writes, self._last_read = self.writes + 1, None
         with self._translate_errors():
             device = ""
             if reason := self.read_only_reason():
@@ -87,7 +102,7 @@ class Database:
             if create or self._connect() is not None:
                 device = self._ensure_files().id
                 self.require_undamaged()
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            with self._transaction("BEGIN IMMEDIATE", durable=durable) as connection:
                 if device:
                     device = self._device_id_under_lock()
                 yield (tables := Tables(connection, device, self._cache))
@@ -235,9 +250,9 @@ class Database:
             raise
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[apsw.Connection]:
+    def _transaction(self, begin: str, *, durable: bool = True) -> Iterator[apsw.Connection]:
         with self._record_damage(), ExitStack() as stack:
-            yield self._with_current_key(lambda: stack.enter_context(self._begin(begin)))
+            yield self._with_current_key(lambda: stack.enter_context(self._begin(begin, durable)))
 
     def _with_current_key(self, action: Callable[[], T]) -> T:
         """Run `action`, reconnecting and retrying on corruption errors.
@@ -252,7 +267,7 @@ class Database:
         return action()
 
     @contextmanager
-    def _begin(self, begin: str) -> Iterator[apsw.Connection]:
+    def _begin(self, begin: str, durable: bool) -> Iterator[apsw.Connection]:
         """Begin a transaction, migrating first if needed. A missing library reads as empty."""
         connection = self._connect()
         if connection is None:
@@ -260,6 +275,14 @@ class Database:
                 schema.create(empty)
                 yield empty
             return
+        if self._last_read:
+            with atomic(connection, begin):
+                # The data version is up to date only once the transaction has read something.
+                connection.execute("PRAGMA schema_version").fetchall()
+                if connection.data_version() == self._last_read[0]:
+                    yield connection
+                    return
+            self._last_read = None
         if self._lockless_version and not schema.is_current(connection):
             connection.close()
             self._connection = connection = self._migrate_in_memory()
@@ -274,7 +297,10 @@ class Database:
         with suppress(apsw.CorruptError, apsw.NotADBError):
             outdated = IndexState(connection).outdated()
             self.has_outdated_index = bool(outdated) and not self._is_read_only()
-        with atomic(connection, begin):
+        with (
+            nullcontext() if durable else cipher.without_sync(connection),
+            atomic(connection, begin),
+        ):
             # A newer release may have migrated the file while we waited for the lock.
             schema.is_current(connection)
             self._cache.set_schema_version(connection.execute("PRAGMA schema_version").get)

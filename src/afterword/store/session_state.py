@@ -12,7 +12,7 @@ RETENTION = timedelta(days=90)
 
 
 class SessionStateTable:
-    """A JSON object for each session. Old ones are deleted on a write."""
+    """A JSON object for each session. Old ones are deleted when a new one is added."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
@@ -32,10 +32,12 @@ class SessionStateTable:
 
     def put(self, session: str, state: dict[str, Any]) -> None:
         moment = now()
+        update = "UPDATE session_notes SET notes = ?2, time = ?3 WHERE session = ?1 RETURNING true"
+        row = (session, json.dumps(state), moment.timestamp())
+        if self._connection.execute(update, row).get:
+            return
         self._connection.execute(
             "DELETE FROM session_notes WHERE time < ?", ((moment - RETENTION).timestamp(),)
         )
-        self._connection.execute(
-            "INSERT OR REPLACE INTO session_notes (session, notes, time) VALUES (?, ?, ?)",
-            (session, json.dumps(state), moment.timestamp()),
-        )
+        insert = "INSERT INTO session_notes (session, notes, time) VALUES (?, ?, ?)"
+        self._connection.execute(insert, row)

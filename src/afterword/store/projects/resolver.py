@@ -150,15 +150,19 @@ class ProjectResolver:
         """Yield the other checkouts of the same project whose remote or path may have changed."""
         if location.id is None and location.clone is None and location.root and match:
             yield from self._find_renamed_folders(location.root, match)
-        if location.id or location.clone is None:
-            return
-        owners = self._aliases.projects_with_remote(location.identifiers.get("remote"))
-        leaders = set(map(self._projects.leader, [*owners, match.project] if match else owners))
-        for each in self._checkouts.of(x for y in leaders for x in self._projects.members(y)):
-            is_other = each.is_clone and not (match and each.id == match.checkout)
-            is_changed = is_other and config_stamp(each.path) not in ("", each.stamp)
+        for each in self.other_clones(location, match):
+            is_changed = config_stamp(each.path) not in ("", each.stamp)
             if is_changed and (other := self.current_location(each)):
                 yield other
+
+    def other_clones(self, location: ProjectLocation, match: ProjectMatch | None) -> list[Checkout]:
+        """Return the other clones of a clone's project, and of those that have its remote."""
+        if location.id or location.clone is None:
+            return []
+        owners = self._aliases.projects_with_remote(location.identifiers.get("remote"))
+        leaders = set(map(self._projects.leader, [*owners, match.project] if match else owners))
+        checkouts = self._checkouts.of(x for y in leaders for x in self._projects.members(y))
+        return [x for x in checkouts if x.is_clone and not (match and x.id == match.checkout)]
 
     def current_location(self, checkout: Checkout) -> ProjectLocation | None:
         """Return the clone's location, if the same clone is still at its recorded path."""
