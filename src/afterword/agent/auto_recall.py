@@ -9,10 +9,9 @@ from afterword.agent.notices import Notice, recall_notice
 from afterword.agent.session_state import OpenSessions
 from afterword.api.reader import Reader
 from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
-from afterword.recall.render import hit_line
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import TRIGGERS
-from afterword.records import Context
+from afterword.records import Context, Hit
 from afterword.runtime.workspace import Workspace
 from afterword.text.plurals import counted
 from afterword.text.prompt_directives import parse_prompt
@@ -46,7 +45,7 @@ def for_prompt(sessions: OpenSessions, injection: Injection, prompt: str) -> Con
             injection.add(host.caveat)
         heading = TRIGGERS["prompt"].heading(context, [prompt])
         greeting = _take_greeting(sessions, injection)
-        injection.add_recall(recall_notice(heading, context, greeting), context)
+        injection.add_recall(recall_notice(heading, context, greeting), context, "prompt")
     if context.status in ("found", "no match"):
         _add_start_context(sessions, injection)
     return context
@@ -74,20 +73,20 @@ def for_subagent(sessions: OpenSessions, injection: Injection, tasks: Sequence[s
         _fire(sessions, injection, "task", [query])
 
 
-def question_about(sessions: OpenSessions, session: Session, command: str) -> str:
-    """Return the question about a prohibition of the command, unless it was asked before."""
+def prohibition_to_ask(sessions: OpenSessions, session: Session, command: str) -> Hit | None:
+    """Return a prohibition of the command to ask the person about, unless they were asked."""
     if sessions.skips_recall(session):
-        return ""
+        return None
     # A subagent's question goes to the same person.
     owner = sessions.top_level(session)
     asked = sessions.state(owner).persisted.asked
     hits = Reader(sessions.workspace(session)).prohibitions_of(command)
     if not hits or all(hit.id in asked for hit in hits):
-        return ""
+        return None
     hit = next(hit for hit in hits if hit.id not in asked)
     asked += (each.id for each in hits if each.id not in asked)
     sessions.save(owner)
-    return f"Memory: this command may be one that you ruled out. {hit_line(hit)}"
+    return hit
 
 
 def for_actions(
@@ -126,7 +125,7 @@ def _fire(
         injection.fired.append((trigger, context))
     if context.hits or context.warning:
         heading = TRIGGERS[trigger].heading(context, subjects)
-        injection.add_recall(recall_notice(heading, context), context)
+        injection.add_recall(recall_notice(heading, context), context, trigger)
 
 
 def _add_start_context(sessions: OpenSessions, injection: Injection) -> None:

@@ -26,6 +26,8 @@ class Injection:
         self.notices: list[Notice] = []
         self.hits: list[Hit] = []
         self.sources: HitSources = {}
+        self.triggers: dict[str, str] = {}
+        """The trigger at which each hit came, by id."""
         self.fired: list[tuple[str, Context]] = []
         """Each trigger that was fired, other than `prompt`, with what it found."""
 
@@ -42,8 +44,9 @@ class Injection:
         self.sources |= sources or {}
         self.persisted.record_shown(hits, self.sources, notice.text)
 
-    def add_recall(self, notice: Notice, context: Context) -> None:
-        """Add the notice that shows `context`."""
+    def add_recall(self, notice: Notice, context: Context, trigger: str) -> None:
+        """Add the notice that shows `context`, which the trigger found."""
+        self.triggers |= {hit.id: trigger for hit in context.hits}
         self.add(notice, context.hits, hit_sources(context))
         if context.warning:
             self.persisted.shown[OVER_BUDGET] = context.warning

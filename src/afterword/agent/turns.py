@@ -34,6 +34,7 @@ class RecallOffer(NamedTuple):
     lines: Mapping[str, str]
     """Each hit as the model would be shown it, by id."""
     sources: HitSources
+    triggers: Mapping[str, str]
     failure: str
     """The failure message if a source could not be searched, or else empty."""
 
@@ -74,6 +75,7 @@ class Turns:
             injection.persisted.has_rules = True
         if settings.auto_recall:
             auto_recall.at_session_start(self.sessions, injection)
+        self.usage.fired(injection)
         return injection
 
     def step(
@@ -108,7 +110,12 @@ class Turns:
         settings = self._runtime.layers().resolve()
         if not (self._host.is_interactive and self._host.has_person(settings)):
             return ""
-        return auto_recall.question_about(self.sessions, session, tool_events.command_text(command))
+        text = tool_events.command_text(command)
+        hit = auto_recall.prohibition_to_ask(self.sessions, session, text)
+        if hit is None:
+            return ""
+        self.usage.asked(session, hit)
+        return f"Memory: this command may be one that you ruled out. {hit_line(hit)}"
 
     def announces_privacy(self, session: Session, inputs: Inputs) -> bool:
         """Whether to tell the person that these inputs keep the turn out of history."""
@@ -118,7 +125,7 @@ class Turns:
     def delivered(self, injection: Injection) -> None:
         """Commit an injection's session state, once its notices have reached the host."""
         session = injection.session
-        self.usage.delivered(session, injection.text, injection.hits, injection.sources)
+        self.usage.delivered(injection)
         state = self.sessions.state(session)
         if state.persisted != injection.persisted:
             state.persisted = injection.persisted
@@ -128,9 +135,11 @@ class Turns:
         """Return the hits that `step` would recall for the prompt, without counting them shown."""
         injection = self._new_injection(session)
         context = auto_recall.for_prompt(self.sessions, injection, prompt)
+        self.usage.fired(injection)
         self.usage.prompted(session, context, prompt)
         lines = {hit.id: hit_line(hit) for hit in injection.hits}
-        return RecallOffer(session, injection.hits, lines, injection.sources, failure_line(context))
+        origins = injection.sources, injection.triggers
+        return RecallOffer(session, injection.hits, lines, *origins, failure_line(context))
 
     def accepted(self, offer: RecallOffer, ids: Container[str]) -> None:
         """Deliver the hits that the host selected from an offer."""
@@ -139,6 +148,7 @@ class Turns:
         injection = self._new_injection(offer.session)
         lines = "\n".join(offer.lines[hit.id] for hit in hits)
         injection.add(Notice("", lines, has_heading=False), hits, offer.sources)
+        injection.triggers |= offer.triggers
         injection.persisted.briefed = True
         injection.persisted.prompts += 1
         self.delivered(injection)
@@ -186,6 +196,7 @@ class Turns:
         if state.turn.has_saved:
             state.turns_since_save = 0
         state.turn = TurnState()
+        self.usage.turn_ended(session)
         privacy_markers.record_stop(self.sessions.workspace(session))
         self.sessions.library(session).release_holds()
 
@@ -235,6 +246,7 @@ class Turns:
         if recall and not self.sessions.skips_recall(session):
             actions = tool_events.actions_of(inputs, state)
             auto_recall.for_actions(self.sessions, injection, actions)
+        self.usage.fired(injection)
         # With `labels = "all"` the model repeats the status, so the person does see it.
         if not self._host.shows_status and self._runtime.layers().resolve().labels != "all":
             injection.notices = [notice for notice in injection.notices if notice.body]

@@ -1,7 +1,7 @@
 """Records how sessions use memory, for `afterword audit`. Hosts write the events after replying."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,11 +16,13 @@ from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
 from afterword.store.usage import RecordTouch, UsageEvent, UsageKind
+from afterword.text.caches import put_bounded
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import is_private
 from afterword.text.token_estimate import estimate_tokens
 
 if TYPE_CHECKING:
+    from afterword.agent.injection import Injection
     from afterword.agent.tools.base import ToolResult
 
 HitSources = dict[str, tuple[str, ...]]
@@ -45,15 +47,31 @@ class BufferedUsage(NamedTuple):
 
 
 class UsageRecorder:
-    """Buffers one host's usage events in memory until they are written."""
+    """Buffers one host's usage events in memory until they are written.
+
+    A subagent's events go under the person's session. Most triggers find nothing, so they are only
+    counted, and the counts are written with the session's next event or at the end of its turn.
+    """
 
     def __init__(self, host: str) -> None:
         self._host = host
         self._buffer: deque[BufferedUsage] = deque(maxlen=_MAX_BUFFERED)
+        self._counts: dict[str, tuple[Session, Counter[str]]] = {}
+
+    def fired(self, injection: "Injection") -> None:
+        """Count the triggers that ran for an injection, whether or not it will be delivered."""
+        for trigger, _ in injection.fired:
+            self._count(injection.session, trigger)
+
+    def turn_ended(self, session: Session) -> None:
+        if _name_of(session) in self._counts:
+            self._append("counts", session, [])
 
     def prompted(
         self, session: Session, context: Context, prompt: str = "", identity: tuple[str, ...] = ()
     ) -> None:
+        if context.status in ("found", "no match"):
+            self._count(session, "prompt")
         retrieved = context.retrieved or {}
         touches = [
             RecordTouch(record, "retrieved", _retrievers(score_parts))
@@ -64,17 +82,23 @@ class UsageRecorder:
             BufferedUsage(session, use, "" if is_private(prompt) else prompt, identity)
         )
 
-    def delivered(
-        self, session: Session, text: str, hits: Iterable[Hit], sources: HitSources
-    ) -> None:
+    def delivered(self, injection: "Injection") -> None:
         touches = [
             RecordTouch(
-                hit.id, "injected", sources[hit.id], TITLE_ONLY if hit.is_title_only else ""
+                hit.id,
+                "injected",
+                injection.sources[hit.id],
+                TITLE_ONLY if hit.is_title_only else "",
+                injection.triggers.get(hit.id),
             )
-            for hit in hits
+            for hit in injection.hits
         ]
-        if text:
-            self._append("delivery", session, touches, text)
+        if text := injection.text:
+            self._append("delivery", injection.session, touches, text)
+
+    def asked(self, session: Session, prohibition: Hit) -> None:
+        """Record that the person was asked about a command that they had forbidden."""
+        self._append("question", session, [RecordTouch(prohibition.id, "asked")])
 
     def answered(self, session: Session, result: "ToolResult") -> None:
         """Record the result of a tool call."""
@@ -101,11 +125,23 @@ class UsageRecorder:
         self._buffer.clear()
         return entries
 
+    def take_all(self) -> list[BufferedUsage]:
+        """Like `take`, with the counts of turns that have not ended. For a process that exits."""
+        for session, _ in list(self._counts.values()):
+            self.turn_ended(session)
+        return self.take()
+
     def flush(self, runtime: Runtime) -> None:
         """Write the buffered events, or drop them on failure. For one-shot processes."""
-        if entries := self.take():
+        if entries := self.take_all():
             with suppress(AfterwordError), runtime.database.busy_timeout(LOCK_TIMEOUT_SECONDS):
                 write(runtime, entries)
+
+    def _count(self, session: Session, trigger: str) -> None:
+        name = _name_of(session)
+        if name not in self._counts:
+            put_bounded(self._counts, name, (session, Counter()), _MAX_BUFFERED)
+        self._counts[name][1][trigger] += 1
 
     def _append(
         self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
@@ -115,8 +151,9 @@ class UsageRecorder:
     def _use(
         self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
     ) -> UsageEvent:
-        name = replace_invalid_characters(session.id)
-        return UsageEvent(kind, name, self._host, time.time(), touches, estimate_tokens(text))
+        name, tokens = _name_of(session), estimate_tokens(text)
+        _, fired = self._counts.pop(name, (session, None))
+        return UsageEvent(kind, name, self._host, time.time(), touches, tokens, fired=fired)
 
 
 def hit_sources(context: Context) -> HitSources:
@@ -163,6 +200,10 @@ def reassign_mcp_calls(
             database = runtime.database
             with database.busy_timeout(LOCK_TIMEOUT_SECONDS), database.write() as tables:
                 tables.usage.reassign(rows, session.id)
+
+
+def _name_of(session: Session) -> str:
+    return replace_invalid_characters(session.parent or session.id)
 
 
 def _calls_in_log(

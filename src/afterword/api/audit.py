@@ -18,7 +18,7 @@ from afterword.text.titles import title_for, truncate
 
 _TURNS_PER_PAGE = 15
 _PROMPT_CHARACTERS = 300
-_STAGES = ("retrieved", "injected", "opened", "claimed", "claimed_unseen")
+_STAGES = ("retrieved", "injected", "asked", "opened", "claimed", "claimed_unseen")
 _TOKEN_CATEGORIES = {
     "delivery": "injected",
     "search": "searches",
@@ -38,6 +38,8 @@ class AuditedRecord:
     note: str = ""
     """A claim's label, or `title only` for a hit that was injected without its text."""
     edited_since: bool = False
+    trigger: str | None = None
+    """The recall trigger at which it was injected."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,15 @@ class RetrieverStats:
     shown: int
     used: int
     hit_rate: float
+
+
+@dataclass(frozen=True)
+class TriggerStats:
+    """How often a recall trigger fired, and how many of those times a record was injected."""
+
+    name: str
+    fired: int
+    injected: int
 
 
 @dataclass(frozen=True)
@@ -101,6 +112,7 @@ class AuditReport:
     never_recalled: list[AuditedRecord]
     found_nothing: list[EmptyRecall]
     sessions: list[AuditedSession]
+    triggers: list[TriggerStats]
 
 
 @dataclass
@@ -172,6 +184,7 @@ class Audit(Facade):
         with self._workspace.read() as txn:
             # Earlier events too, which tell whether a claimed record had been shown.
             uses = [use for use in _classify_claims(_uses(txn)) if use.time >= start]
+            triggers = txn.tables.usage.trigger_counts(_members(txn), start)
             recalled = txn.tables.usage.recalled_since(start)
             live = txn.tables.memories.live(txn.whole_project)
             unused = [_item(txn, RecordTouch(x.id, "listed")) for x in live if x.id not in recalled]
@@ -199,6 +212,7 @@ class Audit(Facade):
             never_recalled=unused,
             found_nothing=misses,
             sessions=_sessions(uses),
+            triggers=[TriggerStats(*row) for row in triggers],
         )
 
     def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:
@@ -297,7 +311,7 @@ def _classify_claims(uses: Iterable[UsageEvent]) -> Iterator[UsageEvent]:
             claims = [x if x.record in seen else x._replace(stage="claimed_unseen") for x in new]
             claimed[use.session] |= records
             use = use._replace(touches=claims)
-        else:
+        elif use.kind != "question":
             seen |= records
         yield use
 
@@ -352,7 +366,9 @@ def _item(txn: ReadTransaction, touch: RecordTouch, time: float | None = None) -
             time and isinstance(record, Memory) and record.updated > _to_datetime(time)
         )
     short_id = txn.tables.short_id(touch.record) if record else touch.record[:SHORT_ID_LENGTH]
-    return AuditedRecord(touch.record, short_id, title, touch.lanes, touch.note, is_edited)
+    return AuditedRecord(
+        touch.record, short_id, title, touch.lanes, touch.note, is_edited, touch.trigger
+    )
 
 
 def _prompt(txn: ReadTransaction, use: UsageEvent) -> str | None:

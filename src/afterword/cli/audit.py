@@ -21,6 +21,7 @@ _NOT_IN_HISTORY = "(text not in history)"
 _STAGE_DESCRIPTIONS = {
     "retrieved": "passed the gate, or was returned by an agent's search",
     "injected": "was delivered to the model unasked",
+    "asked": "forbade a command, so you were asked before it ran",
     "opened": "was read in full by an agent",
     "claimed": "was named in a `Used:` line",
     "claimed_unseen": "was named so, though the session was never shown it",
@@ -76,6 +77,12 @@ def _print_report(report: AuditReport, max_rows: int | None) -> None:
     )
     breakdown = ", ".join(f"{_humanize(name)} {count:,}" for name, count in report.tokens.items())
     say("", f"Tokens, estimated: {sum(report.tokens.values()):,} ({breakdown})")
+    if report.triggers:
+        say("", "Automatic recall: how often each trigger fired, and how often it injected")
+        print_table(
+            ["Trigger", "Fired", "Injected"],
+            [[x.name, f"{x.fired:,}", f"{x.injected:,}"] for x in report.triggers],
+        )
     if report.lanes:
         say("", "Hit rate: of the records that a lane showed, those then opened or claimed")
         print_table(
@@ -133,7 +140,8 @@ def _print_turns(turns: Sequence[AuditedTurn]) -> None:
 
 def _describe_item(item: AuditedRecord) -> str:
     edited = "edited since" if item.edited_since else ""
-    details = ", ".join(filter(None, [*item.lanes, item.note, edited]))
+    trigger = item.trigger and f"at {item.trigger}"
+    details = ", ".join(filter(None, [trigger, *item.lanes, item.note, edited]))
     return (item.title or "(not in this project's memory)") + (f" ({details})" if details else "")
 
 

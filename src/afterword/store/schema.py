@@ -453,6 +453,11 @@ ALTER TABLE edges ADD COLUMN author TEXT;
 
 ALTER TABLE remote ADD COLUMN warning TEXT;
 
+-- How often each recall trigger fired since the session's last row, as a JSON object, and the one
+-- at which a record came.
+ALTER TABLE uses ADD COLUMN fired TEXT;
+ALTER TABLE touches ADD COLUMN came_at TEXT;
+
 -- See `sync/batches.py`.
 CREATE TABLE remote_replaced (
     device       TEXT NOT NULL,

@@ -1,7 +1,7 @@
 """The usage log: what sessions did with memory. It has no text, and recall never reads it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -15,8 +15,11 @@ from afterword.text.escaping import replace_invalid_characters
 
 RETENTION = timedelta(days=90)
 
-UsageKind = Literal["prompt", "delivery", "search", "show", "tool", "reply"]
-UsageStage = Literal["retrieved", "injected", "opened", "listed", "claimed", "claimed_unseen"]
+UsageKind = Literal["prompt", "delivery", "question", "search", "show", "tool", "reply", "counts"]
+"""`counts` has only the counts of triggers that no other event carried."""
+UsageStage = Literal[
+    "retrieved", "injected", "asked", "opened", "listed", "claimed", "claimed_unseen"
+]
 """`listed`: mentioned in a tool's output. `claimed_unseen` is derived by reports, not stored."""
 
 _IN_IDS = "IN (SELECT value FROM json_each(?))"
@@ -30,6 +33,8 @@ class RecordTouch(NamedTuple):
     lanes: tuple[str, ...] = ()
     note: str = ""
     """A claim's label, or a marker that only the title was injected."""
+    trigger: str | None = None
+    """The recall trigger at which it was injected."""
 
 
 class UsageEvent(NamedTuple):
@@ -44,6 +49,8 @@ class UsageEvent(NamedTuple):
     searched: bool = False
     message: str | None = None
     """The id that the prompt has in history, if it was captured."""
+    fired: Mapping[str, int] | None = None
+    """How often each recall trigger fired since the session's last event. `of` leaves it out."""
 
 
 class UsageLog:
@@ -68,16 +75,17 @@ class UsageLog:
             "DELETE FROM uses WHERE time < (SELECT max(time) FROM uses WHERE time <= ?) - ?",
             ((now() - CONFIRMED_AFTER).timestamp(), RETENTION.total_seconds()),
         )
+        fired = json.dumps(use.fired) if use.fired else None
         n = self._connection.execute(
             """INSERT INTO uses
-               (project, kind, session, host, time, tokens, searched, message, mark)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n""",
-            (project, *use[:4], use.tokens, use.searched, use.message, prompt_hash),
+               (project, kind, session, host, time, tokens, searched, message, mark, fired)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING n""",
+            (project, *use[:4], use.tokens, use.searched, use.message, prompt_hash, fired),
         ).get
         self._connection.executemany(
-            """INSERT OR IGNORE INTO touches (use, record, stage, lanes, note)
-               VALUES (?, ?, ?, ?, ?)""",
-            [(n, x.record, x.stage, " ".join(x.lanes), x.note) for x in use.touches],
+            """INSERT OR IGNORE INTO touches (use, record, stage, lanes, note, came_at)
+               VALUES (?, ?, ?, ?, ?, ?)""",
+            [(n, x.record, x.stage, " ".join(x.lanes), x.note, x.trigger) for x in use.touches],
         )
 
     def link(self, message: Message, prompt: str) -> None:
@@ -97,20 +105,38 @@ class UsageLog:
         """Return the projects' events, oldest first."""
         rows = self._connection.execute(
             f"""SELECT n, kind, session, host, time, tokens, searched, message,
-                       record, stage, lanes, note
+                       record, stage, lanes, note, came_at
                 FROM uses LEFT JOIN touches ON use = n
                 WHERE project {_IN_IDS} AND time >= ? AND {"session = ?" if session else "? ISNULL"}
+                AND kind != 'counts'
                 ORDER BY time, n, touches.rowid""",
             (json.dumps(projects), max(since, retention_start()), session),
         )
         events = []
         for event_row, group in groupby(rows, key=lambda row: row[:8]):
             _, kind, name, host, time, tokens, searched, message = event_row
-            touches = [RecordTouch(x[8], x[9], tuple(x[10].split()), x[11]) for x in group if x[8]]
+            touches = [
+                RecordTouch(x[8], x[9], tuple(x[10].split()), *x[11:]) for x in group if x[8]
+            ]
             events.append(
                 UsageEvent(kind, name, host, time, touches, tokens, bool(searched), message)
             )
         return events
+
+    def trigger_counts(self, projects: Sequence[str], since: float) -> list[tuple[str, int, int]]:
+        """Return each recall trigger with how often it fired and injected, most fired first."""
+        rows = self._connection.execute(
+            f"""SELECT name, sum(times), sum(injections) FROM (
+                    SELECT key AS name, value AS times, 0 AS injections FROM uses, json_each(fired)
+                    WHERE project {_IN_IDS} AND time >= ?2
+                    UNION ALL
+                    SELECT came_at, 0, count(DISTINCT n) FROM uses JOIN touches ON use = n
+                    WHERE project IN (SELECT value FROM json_each(?1)) AND time >= ?2
+                    AND came_at NOT NULL GROUP BY came_at)
+                GROUP BY name ORDER BY sum(times) DESC, name""",
+            (json.dumps(projects), since),
+        )
+        return list(rows)
 
     def event_times(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
         """Return (session, time) of each prompt, or each time `record` was shown. Latest first."""

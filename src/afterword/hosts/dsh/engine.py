@@ -73,7 +73,7 @@ class Engine:
         for session in self._in_turn.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._jobs.capture.write_usage(self._turns.usage.take())
+        self._jobs.capture.write_usage(self._turns.usage.take_all())
         self._jobs.close()
 
     def _dispatch(self, request_id: object, method: str, params: Params) -> Result:
