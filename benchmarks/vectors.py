@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from unittest import mock
@@ -28,6 +28,17 @@ def model() -> InstalledModel:
 
 
 @contextmanager
+def encoding_with(encode: Callable[..., list[bytes]]) -> Iterator[None]:
+    """Replace `Encoder.encode` within the block, and send the queries through it too."""
+
+    def submit(encoder: Encoder, text: str, **limits: float) -> Callable[[], bytes]:
+        return lambda: encode(encoder, [text], **limits)[0]
+
+    with mock.patch.multiple(Encoder, encode=encode, submit=submit):
+        yield
+
+
+@contextmanager
 def remembered() -> Iterator[None]:
     """Cache the encoder's results on disk within the block."""
     encode, model_id = Encoder.encode, model().id
@@ -35,18 +46,21 @@ def remembered() -> Iterator[None]:
     file = sandbox.CACHE / "vectors.db"
     cached = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
 
-    def one(encoder: Encoder, text: str, max_tokens: int) -> bytes:
-        key = hashlib.sha256(f"{model_id}\n{max_tokens}\n{text}".encode()).digest()
-        if row := cached.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
-            return row[0]
-        (vector,) = encode(encoder, [text], max_tokens=max_tokens, timeout=_WAIT_SECONDS)
-        cached.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
-        return vector
+    def lookup(key: bytes) -> bytes | None:
+        row = cached.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()
+        return row and row[0]
 
     def each(encoder: Encoder, texts: Sequence[str], *, max_tokens: int, **_: float) -> list[bytes]:
-        return [one(encoder, text, max_tokens) for text in texts]
+        keys = {
+            x: hashlib.sha256(f"{model_id}\n{max_tokens}\n{x}".encode()).digest() for x in texts
+        }
+        missing = [text for text, key in keys.items() if not lookup(key)]
+        fresh = encode(encoder, missing, max_tokens=max_tokens, timeout=_WAIT_SECONDS)
+        rows = zip(map(keys.get, missing), fresh, strict=True)
+        cached.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        return [lookup(keys[text]) for text in texts]
 
-    with closing(cached), mock.patch.object(Encoder, "encode", each):
+    with closing(cached), encoding_with(each):
         cached.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
@@ -82,5 +96,5 @@ class Mixer:
         def each(_encoder: Encoder, texts: Sequence[str], **_: float) -> list[bytes]:
             return [self.vector() for _ in texts]
 
-        with mock.patch.object(Encoder, "encode", each):
+        with encoding_with(each):
             yield

@@ -26,6 +26,7 @@ from afterword.text.value_matcher import ValueMatcher
 from benchmarks import sandbox
 from benchmarks.fit_excerpts.timelines import Timeline
 from benchmarks.sandbox import Record
+from benchmarks.vectors import encoding_with
 
 
 @dataclass
@@ -163,13 +164,16 @@ def _cached_vectors() -> Iterator[None]:
                CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)"""
         )
 
-        def cached(encoder, texts, *, max_tokens, timeout):
-            key = sandbox.digest(texts, max_tokens)
+        def one(encoder, text, *, max_tokens, timeout):
+            key = sandbox.digest([text], max_tokens)
             if row := cache.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone():
-                return [row[0]]
-            (vector,) = encode(encoder, texts, max_tokens=max_tokens, timeout=timeout)
+                return row[0]
+            (vector,) = encode(encoder, [text], max_tokens=max_tokens, timeout=timeout)
             cache.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (key, vector))
-            return [vector]
+            return vector
 
-        with mock.patch.object(Encoder, "encode", cached):
+        def cached(encoder, texts, **limits):
+            return [one(encoder, text, **limits) for text in texts]
+
+        with encoding_with(cached):
             yield

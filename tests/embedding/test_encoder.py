@@ -10,6 +10,7 @@ import pytest
 
 from afterword.embedding import encoder as encoder_module
 from afterword.embedding import worker_handle
+from afterword.embedding.protocol import BATCH_SIZE
 from afterword.errors import ModelError
 
 # The real worker, with a hook for injecting a failure.
@@ -63,7 +64,7 @@ def expected(tiny):
 
 
 def one(encoder, text, timeout=60):
-    return encoder.encode([text], max_tokens=32, timeout=timeout)[0]
+    return encoder.submit(text, max_tokens=32, timeout=timeout)()
 
 
 def test_one_child_runs_from_start_to_close(tiny, open_encoder, spawned, wait_until, expected):
@@ -91,7 +92,8 @@ def test_the_child_has_no_secret_no_socket_and_no_pool(tiny, open_encoder, spawn
     assert environment["ORT_DISABLE_TELEMETRY"] == environment["HF_HUB_DISABLE_TELEMETRY"] == "1"
     assert process.net_connections("all") == []
     if sys.platform == "linux":
-        assert process.num_threads() == 2  # The work, and the watch on the parent.
+        # For queries, for the watch on the parent, and for batches.
+        assert process.num_threads() == 2 + min(2, psutil.cpu_count())
 
 
 def test_stray_output_is_harmless(tiny, open_encoder, faulty, expected, capfd):
@@ -153,7 +155,7 @@ worker.read_frame = release_at_second
 
 
 def test_a_hung_child_is_replaced(tiny, open_encoder, faulty, spawned, wait_until, expected):
-    faulty("before('encode', lambda texts, _: texts == ['hang'] and hold('work'))")
+    faulty("before('encode', lambda text, *_: text == 'hang' and hold('work'))")
     encoder = open_encoder(tiny)
     one(encoder, "first")
     with pytest.raises(ModelError, match="did not answer"):
@@ -216,24 +218,34 @@ def test_a_missing_interpreter_is_explained(tiny, open_encoder, tmp_path, monkey
         one(encoder, "first")
 
 
-def test_a_query_goes_between_the_batches_of_a_backlog(
+def test_a_query_does_not_wait_for_a_batch(
     tiny, open_encoder, faulty, tmp_path, wait_until, expected
 ):
-    faulty("before('encode', lambda texts, _: texts[0] in ('early', 'late') and hold(texts[0]))")
+    faulty("""
+def pause(text, _, cancellation=None):
+    if text == "second":
+        hold("batch")
+        with (here / "attempts").open("a") as attempts:
+            print(cancellation.terminate, file=attempts)
+before("encode", pause)
+""")
     encoder = open_encoder(tiny)
-    texts = ["early"] * encoder_module.BATCH_SIZE + ["late"]
-    with ThreadPoolExecutor(2) as pool:
+    texts = ["second"] + ["first"] * BATCH_SIZE
+    with ThreadPoolExecutor(1) as pool:
         backlog = pool.submit(encoder.encode, texts, max_tokens=32, timeout=60)
-        wait_until((tmp_path / "early.reached").exists)
-        with pytest.raises(ModelError, match="did not answer"):
-            one(encoder, "second", timeout=0.05)
-        query = pool.submit(one, encoder, "first")
-        wait_until(lambda: len(encoder._request_lock) == 2)
-        (tmp_path / "early.released").touch()
-        assert query.result(60) == expected["first"]
+        wait_until((tmp_path / "batch.reached").exists)
+        assert one(encoder, "first") == expected["first"]
         assert not backlog.done()
-        (tmp_path / "late.released").touch()
-        assert len(backlog.result(60)) == len(texts)
+        (tmp_path / "batch.released").touch()
+        assert backlog.result(60) == [expected[text] for text in texts]
+    # The text in progress was interrupted, and embedded again.
+    assert (tmp_path / "attempts").read_text(encoding="utf-8").split() == ["True", "False"]
+
+
+def test_a_failure_in_a_batch_is_explained(tiny, open_encoder, faulty):
+    faulty("before('encode', lambda *_: 1 / 0)")
+    with pytest.raises(ModelError, match="ZeroDivisionError"):
+        open_encoder(tiny).encode(["first"], max_tokens=32, timeout=60)
 
 
 def test_threads_get_their_own_answers(tiny, open_encoder, expected):

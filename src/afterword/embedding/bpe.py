@@ -5,9 +5,11 @@ joins `token[:cut]` and `token[cut:]`. Tokens contain nothing that sorts before 
 """
 
 import heapq
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+_BLOCK_BYTES = 1024
 
 
 def write_vocabulary(path: Path, ids: Mapping[str, int], merges: Iterable[list[str]]) -> None:
@@ -18,13 +20,21 @@ def write_vocabulary(path: Path, ids: Mapping[str, int], merges: Iterable[list[s
 
 
 class Vocabulary:
-    """A BPE vocabulary, looked up by binary search.
+    """A BPE vocabulary, looked up by binary search over the first tokens of its blocks.
 
     With `whole_words`, a word that is itself a token skips the merges.
     """
 
     def __init__(self, path: Path, *, whole_words: bool) -> None:
-        self._lines = path.read_bytes().decode().split("\n")
+        # One string and a sparse index: a string for each line takes three times the memory.
+        self._lines = b"\n%b\n" % path.read_bytes()
+        self._starts: list[int] = []
+        start, last = 0, len(self._lines) - 1
+        while 0 <= start < last:
+            self._starts.append(start)
+            start = self._lines.find(b"\n", start + _BLOCK_BYTES)
+        self._firsts = [self._lines[x : self._lines.find(b" ", x) + 1] for x in self._starts]
+        self._starts.append(last)
         self._whole_words = whole_words
 
     def ids(self, word: str) -> list[int]:
@@ -45,7 +55,7 @@ class Vocabulary:
             if 0 < cut < len(word):
                 start, end = start_of[cut], end_of[cut]
                 for origin in self._fields(word[start:end])[1:]:
-                    length, rank = origin.split(":")
+                    length, rank = origin.split(b":")
                     if int(length) == cut - start:
                         heapq.heappush(candidates, (int(rank), start, cut, end))
 
@@ -60,9 +70,12 @@ class Vocabulary:
                 consider(end)
         return [word[start:end] for start, end in end_of.items()]
 
-    def _fields(self, token: str) -> list[str]:
+    def _fields(self, token: str) -> list[bytes]:
         """The rest of the token's line; empty if there is no such token."""
-        index = bisect_left(self._lines, token)
-        if index < len(self._lines) and self._lines[index].startswith(token + " "):
-            return self._lines[index].split(" ")[1:]
-        return []
+        key = b"\n%b " % token.encode()
+        block = bisect_right(self._firsts, key)
+        found = self._lines.find(key, self._starts[block - 1], self._starts[block]) if block else -1
+        if found < 0:
+            return []
+        rest = found + len(key)
+        return self._lines[rest : self._lines.find(b"\n", rest)].split(b" ")

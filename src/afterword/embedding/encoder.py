@@ -1,15 +1,19 @@
 """Embeds texts in a worker subprocess, whose exit returns the model's memory to the system."""
 
-import json
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from afterword.embedding.fair_lock import FairLock
 from afterword.embedding.model_folder import InstalledModel
-from afterword.embedding.protocol import BATCH_SIZE, parse_unit_vectors, truncate_inputs
-from afterword.embedding.worker_handle import WorkerHandle
+from afterword.embedding.protocol import (
+    Frame,
+    FrameKind,
+    batches,
+    parse_unit_vectors,
+    request_frame,
+)
+from afterword.embedding.worker_handle import Reply, WorkerHandle
 from afterword.errors import ModelError
 
 LOAD_SECONDS = 120.0
@@ -20,13 +24,12 @@ MAX_BACKOFF_SECONDS = 300.0
 class Encoder:
     """Embeds texts, restarting its worker with backoff when that fails.
 
-    Thread-safe. Nothing runs until `start` or `encode`.
+    Thread-safe. Nothing runs until `start`, `submit` or `encode`.
     """
 
     def __init__(self, model: InstalledModel, *, idle_seconds: float = 600) -> None:
         self._model = model
         self._idle_seconds = idle_seconds
-        self._request_lock = FairLock()
         self._state_lock = threading.Lock()  # Guards the fields below; never held while waiting.
         self._worker: WorkerHandle | None = None
         self._close_count = 0
@@ -59,25 +62,23 @@ class Encoder:
 
         Raises `ModelError` on a timeout, a crash or a malformed response.
         """
-        deadline = time.monotonic() + min(timeout, threading.TIMEOUT_MAX / 2)
-        close_count = self._close_count
-        truncated, max_tokens = truncate_inputs(texts, max_tokens)
+        deadline, close_count = _deadline(timeout), self._close_count
         vectors: list[bytes] = []
-        for start in range(0, len(truncated), BATCH_SIZE):
-            with self._request_lock.acquire(deadline - time.monotonic()) as acquired:
-                batch = truncated[start : start + BATCH_SIZE]
-                response = (
-                    self._encode_batch(batch, max_tokens, deadline, close_count)
-                    if acquired
-                    else None
-                )
-            if response is None:
-                raise ModelError(
-                    f"The embedding model did not answer within {timeout:.3g} s. "
-                    "Try again when the machine is less busy."
-                )
-            vectors += response
+        for batch in batches(texts):
+            request = request_frame(FrameKind.BATCH, batch, max_tokens)
+            sent = self._send(request, close_count)
+            vectors += self._receive(request, sent, len(batch), deadline, close_count)
         return vectors
+
+    def submit(self, text: str, *, max_tokens: int, timeout: float) -> Callable[[], bytes]:
+        """Start on a query, ahead of any `encode`. The result waits for its vector.
+
+        Both raise as `encode` does. `timeout` counts from now.
+        """
+        deadline, close_count = _deadline(timeout), self._close_count
+        request = request_frame(FrameKind.QUERY, [text], max_tokens)
+        sent = self._send(request, close_count)
+        return lambda: self._receive(request, sent, 1, deadline, close_count)[0]
 
     def close(self) -> None:
         """Stop the worker. Calls in progress fail; a later call starts a new worker."""
@@ -88,29 +89,38 @@ class Encoder:
             worker.end()
             worker.join()
 
-    def _encode_batch(
-        self, texts: list[str], max_tokens: int, deadline: float, close_count: int
-    ) -> list[bytes] | None:
-        """Send one batch to the worker, and return its vectors, or None at the deadline."""
-        request = json.dumps([texts, max_tokens]).encode()
-        # Repeats only if the worker exited idle just as the request was sent.
-        while (remaining := deadline - time.monotonic()) > 0:
-            with self._state_lock:
-                if self._close_count != close_count:
-                    raise ModelError("The embedding model was closed during the call. Try again.")
-                worker = self._ensure_worker()
-                if worker is None:
-                    raise self._model_error(self._failure)
-            was_loaded = worker.loaded
-            response = worker.request(request, remaining)
-            if response is not None:
-                return self._parse_response(worker, response, len(texts))
+    def _send(self, request: Frame, close_count: int) -> tuple[WorkerHandle, Reply]:
+        with self._state_lock:
+            if self._close_count != close_count:
+                raise ModelError("The embedding model was closed during the call. Try again.")
+            worker = self._ensure_worker()
+            if worker is None:
+                raise self._model_error(self._failure)
+        return worker, worker.send(request)
+
+    def _receive(
+        self,
+        request: Frame,
+        sent: tuple[WorkerHandle, Reply],
+        count: int,
+        deadline: float,
+        close_count: int,
+    ) -> list[bytes]:
+        worker, reply = sent
+        while (response := worker.receive(reply, deadline - time.monotonic())) is None:
             if worker.failure:
                 raise self._model_error(worker.failure)
-            if was_loaded:
+            if reply.was_loaded:
                 # It may be hung, and a new one loads quickly. A load is left to finish.
                 worker.end()
-        return None
+            if time.monotonic() >= deadline:
+                raise ModelError(
+                    "The embedding model did not answer in time. "
+                    "Try again when the machine is less busy."
+                )
+            # The worker exited idle just as the request was sent, or another call gave it up.
+            worker, reply = self._send(request, close_count)
+        return self._parse_response(worker, response, count)
 
     def _parse_response(self, worker: WorkerHandle, response: bytes, count: int) -> list[bytes]:
         if (vectors := parse_unit_vectors(response, count, self._model.dimensions)) is None:
@@ -149,3 +159,7 @@ class Encoder:
             f"The embedding model failed ({' '.join(failure.split())}). If this goes on, delete "
             f"{self._model.folder} and run `afterword model install`."
         )
+
+
+def _deadline(timeout: float) -> float:
+    return time.monotonic() + min(timeout, threading.TIMEOUT_MAX / 2)

@@ -1,6 +1,6 @@
 """Chooses a process's encoder: its own worker, a shared one, or a socket client."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -20,6 +20,8 @@ class AnyEncoder(Protocol):
     def start(self) -> None: ...
 
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]: ...
+
+    def submit(self, text: str, *, max_tokens: int, timeout: float) -> Callable[[], bytes]: ...
 
     def close(self) -> None: ...
 

@@ -1,8 +1,9 @@
 """Runs an installed model with ONNX Runtime. Only the worker subprocess imports this."""
 
 import json
-from collections.abc import Sequence
+import threading
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import onnxruntime
@@ -14,9 +15,16 @@ from afterword.embedding.weights import ITEM_BYTES, Floats, to_floats
 
 _MASKED = np.float32(-1e9)
 
+Cancellation: TypeAlias = onnxruntime.RunOptions
+"""Setting its `terminate` stops the runs that were given it, at their next operator."""
+
+
+class Cancelled(Exception):
+    """A run was stopped through its `Cancellation`."""
+
 
 class LoadedModel:
-    """A model in memory, on one core. It lasts as long as the process."""
+    """A model in memory. It lasts as long as the process. Thread-safe; each run takes one core."""
 
     def __init__(self, folder: Path) -> None:
         parameters = json.loads((folder / PARAMETERS).read_bytes())
@@ -26,6 +34,7 @@ class LoadedModel:
         self._max_tokens: int = parameters["max_tokens"]
         # Read row by row: a memory map would in time count the whole table as resident.
         self._table = (folder / EMBEDDINGS).open("rb", buffering=0)
+        self._table_lock = threading.Lock()
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -33,29 +42,37 @@ class LoadedModel:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # A memory plan is kept for every input length, and ours all differ.
         options.enable_mem_pattern = False
+        # An arena would keep the weights' unpacked copies for good.
+        options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
         self._session = onnxruntime.InferenceSession(
             folder / GRAPH, options, providers=["CPUExecutionProvider"]
         )
         tokenizers.set_max_threads(1)
         self._tokenizer = TextTokenizer(folder)
 
-    def encode(self, texts: Sequence[str], max_tokens: int) -> bytes:
-        """Return the texts' unit vectors, concatenated, as little-endian float32.
+    def encode(self, text: str, max_tokens: int, cancellation: Cancellation | None = None) -> bytes:
+        """Return the text's unit vector, as little-endian float32. Raises `Cancelled`.
 
         Texts run one at a time. On one core a padded batch gains little and takes more memory,
         and this way a vector never depends on the texts around it.
         """
-        rows = (self._tokenizer.ids(text, min(max_tokens, self._max_tokens)) for text in texts)
-        return b"".join(self._embed(ids).astype("<f4").tobytes() for ids in rows)
+        ids = self._tokenizer.ids(text, min(max_tokens, self._max_tokens))
+        try:
+            return self._embed(ids, cancellation).astype("<f4").tobytes()
+        except Exception as error:  # onnxruntime's errors share no base.
+            if cancellation is not None and cancellation.terminate:
+                raise Cancelled from error
+            raise
 
-    def _embed(self, ids: list[int]) -> Floats:
+    def _embed(self, ids: list[int], cancellation: Cancellation | None) -> Floats:
         tokens = to_floats(b"".join(map(self._read_token_embedding, ids)), self._dtype).reshape(
             1, len(ids), -1
         )
         positions = np.arange(len(ids))
         is_distant = np.abs(positions[:, None] - positions) > self._local_window
         mask = np.where(is_distant, _MASKED, np.float32(0))
-        (pooled,) = self._session.run(None, {"tokens": tokens, "local_mask": mask[None, None]})
+        inputs = {"tokens": tokens, "local_mask": mask[None, None]}
+        (pooled,) = self._session.run(None, inputs, cancellation)
         length = np.linalg.norm(pooled)
         if not 0 < length < np.inf:
             raise ValueError("the model gave a vector without a direction")
@@ -63,8 +80,9 @@ class LoadedModel:
         return vector
 
     def _read_token_embedding(self, token: int) -> bytes:
-        self._table.seek(token * self._row_bytes)
-        row = self._table.read(self._row_bytes)
+        with self._table_lock:
+            self._table.seek(token * self._row_bytes)
+            row = self._table.read(self._row_bytes)
         if len(row) != self._row_bytes:
             raise ValueError(f"the model has no embedding for token {token}")
         return row

@@ -1,9 +1,11 @@
 """The framed protocol between an encoder and its worker subprocess.
 
 The worker first writes `GREETING`; whatever came before is noise from Python's start-up. Then it
-sends READY once, VECTORS for each REQUEST, and IDLE or FAILED just before it exits.
+sends READY once, VECTORS for each QUERY and BATCH, and IDLE or FAILED just before it exits. A query
+is answered ahead of the batches that came before it.
 """
 
+import json
 import math
 import struct
 from collections.abc import Sequence
@@ -17,8 +19,8 @@ MIN_TOKENS = 3  # One token of text between the two special tokens.
 # For truncating before tokenizing. Prose has about four, so only text that is mostly padding loses
 # tokens.
 CHARACTERS_PER_TOKEN = 12
-# The batch size. A longer call is split, so that another thread's query can run in between.
-BATCH_SIZE = 8
+# The most texts in one frame. A longer call is split.
+BATCH_SIZE = 32
 
 _HEADER = struct.Struct("<BQI")
 _MAX_BODY_BYTES = 1 << 22
@@ -27,11 +29,12 @@ _MAX_BODY_BYTES = 1 << 22
 class FrameKind(IntEnum):
     """The type of a frame."""
 
-    REQUEST = 1
+    BATCH = 1
     READY = 2
     VECTORS = 3
     IDLE = 4
     FAILED = 5
+    QUERY = 6
 
 
 class Frame(NamedTuple):
@@ -60,10 +63,20 @@ def read_frame(pipe: IO[bytes]) -> Frame | None:
     return Frame(kind, serial, body) if len(body) == length else None
 
 
-def truncate_inputs(texts: Sequence[str], max_tokens: int) -> tuple[list[str], int]:
+def request_frame(kind: FrameKind, texts: Sequence[str], max_tokens: int) -> Frame:
     """Clamp `max_tokens` to the supported range, and truncate the texts to match."""
     max_tokens = max(MIN_TOKENS, min(max_tokens, MAX_TOKENS))
-    return [text[: max_tokens * CHARACTERS_PER_TOKEN] for text in texts], max_tokens
+    truncated = [text[: max_tokens * CHARACTERS_PER_TOKEN] for text in texts]
+    return Frame(kind, body=json.dumps([truncated, max_tokens]).encode())
+
+
+def failure_frame(error: Exception) -> Frame:
+    reason = f"{type(error).__name__}: {error}".encode(errors="replace")
+    return Frame(FrameKind.FAILED, body=reason[:500])
+
+
+def batches(texts: Sequence[str]) -> list[Sequence[str]]:
+    return [texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE)]
 
 
 def parse_unit_vectors(body: bytes, count: int, dimensions: int) -> list[bytes] | None:

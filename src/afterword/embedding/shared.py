@@ -59,6 +59,29 @@ class SharedEncoder:
             lambda: encode_with(self._client), lambda: encode_with(self._local_encoder)
         )
 
+    def submit(self, text: str, *, max_tokens: int, timeout: float) -> Callable[[], bytes]:
+        deadline = time.monotonic() + timeout
+
+        def submit_to(encoder: EmbeddingClient | Encoder) -> Callable[[], bytes]:
+            return encoder.submit(text, max_tokens=max_tokens, timeout=deadline - time.monotonic())
+
+        pending = self._dispatch(
+            lambda: submit_to(self._client), lambda: submit_to(self._local_encoder)
+        )
+
+        def wait() -> bytes:
+            try:
+                return pending()
+            except ServerUnresponsive:
+                self._avoid_server()
+            except ServerUnavailable:
+                pass
+            return self._dispatch(
+                lambda: submit_to(self._client)(), lambda: submit_to(self._local_encoder)()
+            )
+
+        return wait
+
     def close(self) -> None:
         """Close permanently. Unlike an `Encoder`, it cannot be used again."""
         with self._lock:
@@ -76,12 +99,15 @@ class SharedEncoder:
                 try:
                     return remote()
                 except ServerUnresponsive:
-                    self._retry_server_at = time.monotonic() + _UNRESPONSIVE_BACKOFF_SECONDS
+                    self._avoid_server()
                     break
                 except ServerUnavailable:
                     if self._try_serve():
                         break
         return local()
+
+    def _avoid_server(self) -> None:
+        self._retry_server_at = time.monotonic() + _UNRESPONSIVE_BACKOFF_SECONDS
 
     def _stand_by(self) -> None:
         """Poll to take over as server, even while this engine is idle, since hooks need one."""

@@ -1,21 +1,21 @@
 """A client for the embedding model that another process serves on a Unix socket.
 
-One connection carries one REQUEST. The server at once responds READY, or IDLE if it has only begun
-to load, and then VECTORS or FAILED unless there were no texts.
+One connection carries one QUERY or BATCH. The server at once responds READY, or IDLE if it has only
+begun to load, and then VECTORS or FAILED unless there were no texts.
 """
 
-import json
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from afterword.embedding.protocol import (
-    BATCH_SIZE,
     Frame,
     FrameKind,
+    batches,
     parse_unit_vectors,
     read_frame,
-    truncate_inputs,
+    request_frame,
     write_frame,
 )
 from afterword.embedding.socket_path import SocketAddress
@@ -50,55 +50,30 @@ class EmbeddingClient:
 
     def wake(self) -> bool:
         """Load the server's model, and return whether it was loaded. Raises `ServerUnavailable`."""
-        return self._request([], 0, time.monotonic() + _HANDSHAKE_SECONDS)[0]
+        return self._send(FrameKind.BATCH, [], 0).is_loaded()
 
     def encode(self, texts: Sequence[str], *, max_tokens: int, timeout: float) -> list[bytes]:
         """Embed on the server. Raises `ServerUnavailable`, or `ModelError` if its model fails."""
         deadline = time.monotonic() + timeout
-        truncated, max_tokens = truncate_inputs(texts, max_tokens)
-        batches = (
-            truncated[start : start + BATCH_SIZE] for start in range(0, len(truncated), BATCH_SIZE)
-        )
-        return [each for batch in batches for each in self._request(batch, max_tokens, deadline)[1]]
+        vectors: list[bytes] = []
+        for batch in batches(texts):
+            call = self._send(FrameKind.BATCH, batch, max_tokens)
+            vectors += self._parse_response(call.response(deadline), len(batch))
+        return vectors
+
+    def submit(self, text: str, *, max_tokens: int, timeout: float) -> Callable[[], bytes]:
+        """Start on a query. The result waits for its vector. Both raise as `encode` does."""
+        deadline = time.monotonic() + timeout
+        call = self._send(FrameKind.QUERY, [text], max_tokens)
+        return lambda: self._parse_response(call.response(deadline), 1)[0]
 
     def close(self) -> None:
         """Nothing stays open between calls."""
 
-    def _request(
-        self, texts: list[str], max_tokens: int, deadline: float
-    ) -> tuple[bool, list[bytes]]:
+    def _send(self, kind: FrameKind, texts: Sequence[str], max_tokens: int) -> "_Call":
         if self._address is None or not self.ready:
             raise ServerUnavailable("No running engine lends the embedding model.")
-        import socket  # Imported late: a hook that finds no server does not need it.
-
-        state = response = None
-        try:
-            with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as incoming:
-                connection.settimeout(_HANDSHAKE_SECONDS)
-                with self._address.open_path() as name:
-                    connection.connect(name)
-                with connection.makefile("wb") as outgoing:
-                    request = json.dumps([texts, max_tokens]).encode()
-                    write_frame(outgoing, Frame(FrameKind.REQUEST, body=request))
-                state = read_frame(incoming)
-                if state and texts:
-                    connection.settimeout(max(deadline - time.monotonic(), 0.001))
-                    response = read_frame(incoming)
-        except (TimeoutError, BlockingIOError) as error:
-            if state is None:
-                raise ServerUnresponsive(
-                    "The engine that lends the model does not answer."
-                ) from error
-            raise ModelError("The shared embedding model did not answer in time.") from error
-        except (OSError, ValueError) as error:
-            raise ServerUnavailable(
-                f"The shared embedding model cannot be reached ({error})."
-            ) from error
-        if state is None or (texts and response is None):
-            raise ServerUnavailable("The engine that lent the embedding model has gone.")
-        return state.kind is FrameKind.READY, self._parse_response(
-            response, len(texts)
-        ) if response else []
+        return _Call(self._address, request_frame(kind, texts, max_tokens))
 
     def _parse_response(self, response: Frame, count: int) -> list[bytes]:
         if response.kind is FrameKind.FAILED:
@@ -106,3 +81,50 @@ class EmbeddingClient:
         if (vectors := parse_unit_vectors(response.body, count, self._dimensions)) is None:
             raise ModelError("The shared embedding model sent garbage. Restart the hosts.")
         return vectors
+
+
+class _Call:
+    """A request that has been sent. Its connection closes when it is read or dropped."""
+
+    def __init__(self, address: SocketAddress, request: Frame) -> None:
+        import socket  # Imported late: a hook that finds no server does not need it.
+
+        with _translated_errors():
+            self._connection = socket.socket(socket.AF_UNIX)
+            weakref.finalize(self, self._connection.close)
+            self._connection.settimeout(_HANDSHAKE_SECONDS)
+            with address.open_path() as name:
+                self._connection.connect(name)
+            with self._connection.makefile("wb") as outgoing:
+                write_frame(outgoing, request)
+
+    def is_loaded(self) -> bool:
+        with _translated_errors(), self._connection, self._connection.makefile("rb") as incoming:
+            return _required(read_frame(incoming)).kind is FrameKind.READY
+
+    def response(self, deadline: float) -> Frame:
+        with _translated_errors(), self._connection, self._connection.makefile("rb") as incoming:
+            _required(read_frame(incoming))
+            self._connection.settimeout(max(deadline - time.monotonic(), 0.001))
+            try:
+                return _required(read_frame(incoming))
+            except TimeoutError as error:
+                raise ModelError("The shared embedding model did not answer in time.") from error
+
+
+def _required(frame: Frame | None) -> Frame:
+    if frame is None:
+        raise ServerUnavailable("The engine that lent the embedding model has gone.")
+    return frame
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (TimeoutError, BlockingIOError) as error:
+        raise ServerUnresponsive("The engine that lends the model does not answer.") from error
+    except (OSError, ValueError) as error:
+        raise ServerUnavailable(
+            f"The shared embedding model cannot be reached ({error})."
+        ) from error

@@ -11,7 +11,7 @@ from pathlib import Path
 from afterword.embedding.model_folder import InstalledModel
 
 # Raise this when the protocol changes, so that engines of two releases use different sockets.
-_PROTOCOL = 1
+_PROTOCOL = 2
 # macOS allows 104 bytes and Linux 108, with the closing NUL.
 _MAX_PATH_BYTES = 103
 _PROC_FDS = Path("/proc/self/fd")

@@ -12,6 +12,7 @@ from afterword.errors import ModelError
 from afterword.files import make_private_folder, try_lock
 
 _MAX_CONNECTIONS = 32
+_MAX_TEXTS = {FrameKind.QUERY: 1, FrameKind.BATCH: BATCH_SIZE}
 _SOCKET_TIMEOUT_SECONDS = 2.0
 # Not the client's timeout: a timeout restarts the worker, and a hook's is short.
 _ENCODE_SECONDS = 60.0
@@ -80,19 +81,25 @@ class EmbeddingServer:
         with suppress(OSError, ValueError, RecursionError), connection:
             connection.settimeout(_SOCKET_TIMEOUT_SECONDS)
             with connection.makefile("rb") as incoming, connection.makefile("wb") as outgoing:
-                texts, max_tokens = _parse_request(read_frame(incoming))
+                kind, texts, max_tokens = _parse_request(read_frame(incoming))
                 if not self._is_closed:
                     self._encoder.start()
                     write_frame(
                         outgoing, Frame(FrameKind.READY if self._encoder.ready else FrameKind.IDLE)
                     )
-                    if texts and (response := self._encode(texts, max_tokens)):
+                    if texts and (response := self._encode(kind, texts, max_tokens)):
                         write_frame(outgoing, response)
         self._slots.release()
 
-    def _encode(self, texts: list[str], max_tokens: int) -> Frame | None:
+    def _encode(self, kind: FrameKind, texts: list[str], max_tokens: int) -> Frame | None:
+        encoder = self._encoder
         try:
-            vectors = self._encoder.encode(texts, max_tokens=max_tokens, timeout=_ENCODE_SECONDS)
+            if kind is FrameKind.QUERY:
+                vectors = [
+                    encoder.submit(texts[0], max_tokens=max_tokens, timeout=_ENCODE_SECONDS)()
+                ]
+            else:
+                vectors = encoder.encode(texts, max_tokens=max_tokens, timeout=_ENCODE_SECONDS)
         except ModelError as error:
             # Closing without a response makes the client look for the next server.
             failure = Frame(FrameKind.FAILED, body=str(error).encode(errors="replace"))
@@ -100,9 +107,10 @@ class EmbeddingServer:
         return Frame(FrameKind.VECTORS, body=b"".join(vectors))
 
 
-def _parse_request(frame: Frame | None) -> tuple[list[str], int]:
-    match json.loads(frame.body) if frame and frame.kind is FrameKind.REQUEST else None:
-        case [list(texts), int(max_tokens)] if len(texts) <= BATCH_SIZE:
-            if all(isinstance(text, str) for text in texts):
-                return texts, max_tokens
+def _parse_request(frame: Frame | None) -> tuple[FrameKind, list[str], int]:
+    if frame and frame.kind in _MAX_TEXTS:
+        match json.loads(frame.body):
+            case [list(texts), int(max_tokens)] if len(texts) <= _MAX_TEXTS[frame.kind]:
+                if all(isinstance(text, str) for text in texts):
+                    return frame.kind, texts, max_tokens
     raise ValueError("not a request")

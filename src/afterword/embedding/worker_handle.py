@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,8 @@ from afterword.embedding.protocol import GREETING, Frame, FrameKind, read_frame,
 WORKER = ("-P", "-m", "afterword.embedding.worker")
 _EXIT_SECONDS = 2.0
 _MAX_NOISE_LINES = 1000
+# With its header, this fits an empty pipe on every system.
+_MAX_DIRECT_BYTES = 4000
 # What Python needs to start and to find its packages. Never a key or a proxy.
 _INHERITED = (
     "APPDATA",
@@ -34,8 +37,16 @@ _INHERITED = (
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
+@dataclass
+class Reply:
+    """The place for a request's response."""
+
+    was_loaded: bool
+    body: bytes | None = None
+
+
 class WorkerHandle:
-    """A worker subprocess. Threads do all pipe I/O, so a stuck pipe never blocks a caller.
+    """A worker subprocess. Threads do all pipe I/O that could block, so a caller is never stuck.
 
     Raises `OSError` if the process cannot be started.
     """
@@ -45,7 +56,7 @@ class WorkerHandle:
         self.loaded = False
         self.ended_at: float | None = None
         self.failure: str | None = None  # Stays None if it went idle or was told to stop.
-        self._response: Frame | None = None
+        self._unanswered: dict[int, Reply] = {}
         self._serial = 0
         self._changed = threading.Condition()
         self._outbox: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
@@ -67,17 +78,28 @@ class WorkerHandle:
         for thread in self._threads:
             thread.start()
 
-    def request(self, request: bytes, timeout: float) -> bytes | None:
-        """Send a request and return the response, or None on a timeout or if the worker ended.
-
-        One caller at a time.
-        """
+    def send(self, request: Frame) -> Reply:
+        """Send a request without waiting for it."""
         with self._changed:
             self._serial += 1
-            self._response = None
-            self._outbox.put(Frame(FrameKind.REQUEST, self._serial, request))
-            self._changed.wait_for(lambda: self._response or self.ended_at is not None, timeout)
-            return self._response.body if self._response else None
+            request = request._replace(serial=self._serial)
+            is_pipe_empty = self.ended_at is None and not self._unanswered
+            reply = self._unanswered[self._serial] = Reply(self.loaded)
+            if is_pipe_empty and len(request.body) <= _MAX_DIRECT_BYTES and self._process.stdin:
+                # The writer thread would first have to win the GIL from the caller.
+                with suppress(OSError, ValueError):
+                    write_frame(self._process.stdin, request)
+            else:
+                self._outbox.put(request)
+        return reply
+
+    def receive(self, reply: Reply, timeout: float) -> bytes | None:
+        """Return the response, or None on a timeout or if the worker ended."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: reply.body is not None or self.ended_at is not None, timeout
+            )
+        return reply.body
 
     def end(self, failure: str | None = None) -> None:
         """Kill the worker, which has nothing to save. The first cause given is the one kept."""
@@ -131,8 +153,8 @@ class WorkerHandle:
             with self._changed:
                 if frame.kind is FrameKind.READY:
                     self.loaded = True
-                elif frame.kind is FrameKind.VECTORS and frame.serial == self._serial:
-                    self._response = frame
+                elif reply := self._unanswered.pop(frame.serial, None):
+                    reply.body = frame.body
                     self._changed.notify_all()
         return f"it exited with status {self._exit_status()}"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
@@ -13,8 +14,6 @@ from afterword.store.search_index import Corpus
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
     from afterword.embedding import InstalledModel
     from afterword.embedding.factory import AnyEncoder, EncoderMode
     from afterword.recall.vectors import VectorCache
@@ -29,7 +28,8 @@ RECORD_TOKENS: Mapping[Corpus, int] = {
 """How many tokens of a record are embedded, by corpus. Backlogs are embedded in this order."""
 
 LOAD_WAIT_SECONDS = 60.0
-HOST_WAIT_SECONDS = 1.0
+HOST_WAIT_SECONDS = 2.0
+"""Enough to load the model on a slow machine, and within a host's default wait for recall."""
 HOOK_WAIT_SECONDS = 0.5
 """Enough for the serving engine to reload an idle model on a lightly loaded machine."""
 
@@ -42,8 +42,8 @@ _FITTED_MODEL = DEFAULT_MODEL, 384
 class Embedder:
     """Embeds queries and records with one model, and owns a vector cache for each corpus.
 
-    With `use` "own" it waits for the model and the vectors to load. In a host's turn it falls back
-    on keywords instead.
+    With `use` "own" it waits for the model and the vectors to load. A host's turn waits briefly,
+    and then falls back on keywords.
     """
 
     def __init__(self, model: "InstalledModel", encoder: "AnyEncoder", use: "EncoderMode") -> None:
@@ -52,16 +52,13 @@ class Embedder:
         """The model error that kept the last query from being embedded, if any."""
         self._waits_for_load = use == "own"
         self._is_one_shot = use == "connect"
-        self._is_closed = False
+        self._wait_seconds = _wait_seconds(use)
+        self._is_unloaded = False
         self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}
-        self._executor: ThreadPoolExecutor | None = None
 
     def close(self) -> None:
-        self._is_closed = True
         self._encoder.close()
-        if self._executor:
-            self._executor.shutdown(wait=False, cancel_futures=True)
 
     def warm_up(self) -> None:
         self._encoder.start()
@@ -74,36 +71,47 @@ class Embedder:
     @property
     def is_available(self) -> bool:
         """Whether a query can expect a vector."""
-        if self._is_one_shot and self.last_error:
-            return False
-        return self._waits_for_load or self._encoder.ready
+        if self._is_one_shot:
+            return not self.last_error and self._encoder.ready
+        return not self._is_unloaded
 
     def embed(self, text: str) -> bytes | None:
-        """Return a query's vector, or None if the model is not ready or fails."""
+        """Return a query's vector, or None if the model is late or fails."""
+        return self.embed_async(text)()
+
+    def embed_async(self, text: str) -> Callable[[], bytes | None]:
+        """Start `embed` in the model's process, to overlap with keyword search.
+
+        The result waits for it.
+        """
+        if self._is_one_shot and not self._encoder.ready:
+            return lambda: None
+        # Only one query waits in vain for a model that is slow to load.
+        if self._is_unloaded and not self._encoder.ready:
+            self._encoder.start()
+            return lambda: None
+        self._is_unloaded = False
         try:
-            if not self._waits_for_load and not self._encoder.ready:
-                self._encoder.start()
-                return None
-            timeout = LOAD_WAIT_SECONDS if self._waits_for_load else HOST_WAIT_SECONDS
-            timeout = HOOK_WAIT_SECONDS if self._is_one_shot else timeout
-            (vector,) = self._encoder.encode([text], max_tokens=QUERY_TOKENS, timeout=timeout)
+            pending = self._encoder.submit(
+                text, max_tokens=QUERY_TOKENS, timeout=self._wait_seconds
+            )
         except ModelError as error:
-            # A search with nothing to rank ends without waiting for its query's vector.
-            if not self._is_closed:
-                self.last_error = str(error)
+            self._note_failure(error)
+            return lambda: None
+        return cache(lambda: self._wait_for(pending))
+
+    def _wait_for(self, pending: Callable[[], bytes]) -> bytes | None:
+        try:
+            vector = pending()
+        except ModelError as error:
+            self._note_failure(error)
             return None
         self.last_error = None
         return vector
 
-    def embed_async(self, text: str) -> Callable[[], bytes | None]:
-        """Start `embed` on a thread, to overlap with keyword search. The result waits for it."""
-        if self._is_one_shot and not self._encoder.ready:
-            return lambda: None
-        if self._executor is None:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self._executor = ThreadPoolExecutor(1, "query")
-        return self._executor.submit(self.embed, text).result
+    def _note_failure(self, error: ModelError) -> None:
+        self._is_unloaded = not (self._waits_for_load or self._is_one_shot or self._encoder.ready)
+        self.last_error = None if self._is_unloaded else str(error)
 
     @contextmanager
     def vectors(
@@ -141,13 +149,14 @@ class Embedder:
         """Embed records into (document, quantized vector) pairs. Raises ModelError."""
         from afterword.recall.vectors import quantize
 
-        # One text a call, so that a query never waits behind a whole batch.
-        return [
-            (doc, quantize(vector))
-            for doc, record in records.items()
-            for vector in self._encoder.encode(
-                [searchable_text(record)],
-                max_tokens=RECORD_TOKENS[corpus],
-                timeout=LOAD_WAIT_SECONDS,
-            )
-        ]
+        texts = {doc: searchable_text(record) for doc, record in records.items()}
+        distinct = list(dict.fromkeys(texts.values()))
+        vectors = self._encoder.encode(
+            distinct, max_tokens=RECORD_TOKENS[corpus], timeout=LOAD_WAIT_SECONDS
+        )
+        by_text = dict(zip(distinct, map(quantize, vectors), strict=True))
+        return [(doc, by_text[text]) for doc, text in texts.items()]
+
+
+def _wait_seconds(use: "EncoderMode") -> float:
+    return {"own": LOAD_WAIT_SECONDS, "share": HOST_WAIT_SECONDS, "connect": HOOK_WAIT_SECONDS}[use]
