@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import platform
 import subprocess
@@ -16,9 +17,9 @@ import psutil
 from afterword.errors import AfterwordError
 from benchmarks import (
     candidates,
+    cold_hooks,
     corpora,
     harvest,
-    hooks,
     page,
     plot,
     quality,
@@ -31,13 +32,14 @@ from benchmarks import (
 )
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
-from benchmarks.replay import sessions, stories
+from benchmarks.replay import first_moves, latency, sessions, stories
+from benchmarks.replay.product import PEER_OPTION, Product
 from benchmarks.replay.repository import CHECKPOINTS
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions")
+PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -48,6 +50,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self._scale, self._fresh = options.scale, options.fresh
         self._data, self._repositories = options.data, options.sessions
+        self._peers, self._copies = [Product(*x) for x in options.peer], options.copies
         self._shared = corpora.shared_sets(options.data)
         self._sets = self._shared | corpora.own_sets()
         if options.sets:
@@ -75,8 +78,19 @@ class Bench:
     def speed(self) -> Record:
         return speed.measure(self._workload, self._scale, fresh=self._fresh)
 
-    def hooks(self) -> Record:
-        return hooks.measure(self._workload, self._scale, fresh=self._fresh)
+    def hooks(self) -> Record | None:
+        if not self._repositories:
+            return None
+        turns = math.ceil(latency.TURNS * self._scale)
+        return latency.measure(
+            self._repositories, self._peers, self._copies, turns, fresh=self._fresh
+        )
+
+    def moves(self) -> Record | None:
+        return first_moves.measure(self._sets) or None
+
+    def cold(self) -> Record:
+        return cold_hooks.measure(self._workload, self._scale, fresh=self._fresh)
 
     def versus(self) -> Record:
         return peers_speed.measure(self._workload, self._scale, fresh=self._fresh)
@@ -181,6 +195,14 @@ def _options() -> argparse.Namespace:
         default=[],
         metavar="FOLDER",
         help=f"Git repositories with real sessions on the branch {CHECKPOINTS}",
+    )
+    parser.add_argument("--peer", action="append", default=[], **PEER_OPTION)
+    parser.add_argument(
+        "--copies",
+        nargs="+",
+        type=int,
+        default=latency.COPIES,
+        help="the sizes of history at which hooks are timed, as multiples of the real sessions",
     )
     parser.add_argument("--only", type=_words, default=PARTS, help=f"any of {','.join(PARTS)}")
     parser.add_argument("--sets", type=_words, help="only the sets whose names begin like these")

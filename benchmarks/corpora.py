@@ -19,12 +19,16 @@ class Corpus:
     name: str
     records: list[Record]
     cases: list[LabelledQuery]
+    first_moves: dict[int, Record] | None = None
+    """What an agent first says and runs, by the line of the query."""
 
     @classmethod
     def read(cls, folder: Path) -> "Corpus":
         files = (folder / "memories.jsonl", folder / "messages.jsonl")
         records = [record for file in files if file.exists() for record in read_records(file)]
-        return cls(folder.name, records, read_queries(folder / "queries.jsonl"))
+        file = folder / "first-moves.jsonl"
+        moves = {move["line"]: move for move in read_records(file)} if file.exists() else None
+        return cls(folder.name, records, read_queries(folder / "queries.jsonl"), moves)
 
 
 Sets = dict[str, list[Corpus]]

@@ -8,11 +8,16 @@ from benchmarks.quality import WITH_MODEL, WITHOUT_MODEL
 from benchmarks.replay.scoring import percent
 from benchmarks.sandbox import Record
 from benchmarks.targets import (
+    BARE_PYTHON,
+    COLD_HOOKS,
     CROWDED,
     CROWDING,
+    FIRST_MOVES,
     GATE,
     HELD_OUT,
     HOOKS,
+    HOOKS_TO_PEER,
+    HOOKS_TO_PYTHON,
     REAL_HARVEST,
     SESSIONS,
     SPEED,
@@ -43,6 +48,11 @@ _SYNTHETIC_DATA = (
 _ENGINE = (
     "Rows that are not marked cold or Python go through a real engine process. Memory is the most "
     "seen after any turn: resident, children included, in units of 2^20 bytes."
+)
+_HOOKS = (
+    "Real Claude Code sessions that are not in the history, through the hooks that each installer "
+    "registered. Afterword's vectors of messages, which automatic recall does not use, are "
+    "stand-ins. A larger history is made of varied copies, whose vectors are all stand-ins."
 )
 _OWN = "The coding sets are model-written and model-labelled."
 
@@ -85,8 +95,60 @@ def speed(sizes: Record) -> str:
     return _section("Speed", ["What", *sizes, "Target"], rows, _SYNTHETIC_DATA, _ENGINE)
 
 
-def hooks(figures: Record) -> str:
-    rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in HOOKS)
+def hooks(sizes: Record) -> str:
+    def rows(figures: Record) -> Iterator[list[object]]:
+        products = figures["products"]
+        ours, *_ = products.values()
+        others = [""] * (len(products) - 1)
+        for row in HOOKS:
+            values = [each.get(row.key) for each in products.values()]
+            yield [row.label, *values, row.verdict(values[0])]
+        for name, peer in [*products.items()][1:]:
+            for row in HOOKS_TO_PEER:
+                share = percent(ours.get(row.key, 0), peer.get(row.key, 0))
+                yield [f"{row.label}, % of {name}'s", share, *others, row.verdict(share)]
+        python = figures[BARE_PYTHON.key]
+        yield [BARE_PYTHON.label, python, *others, ""]
+        share = percent(ours.get(HOOKS_TO_PYTHON.key, 0), python)
+        yield [HOOKS_TO_PYTHON.label, share, *others, HOOKS_TO_PYTHON.verdict(share)]
+
+    return "\n".join(
+        _section(
+            f"Installed hooks, after {size} with {figures['messages']:,} messages",
+            ["What", *figures["products"], "Target"],
+            rows(figures),
+            _HOOKS,
+        )
+        for size, figures in sizes.items()
+    )
+
+
+def moves(moments: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for name, figures in last.items():
+            parts = {"all": [each[name] for each in moments.values()]}
+            for kind in ("corpora", "groups"):
+                for part in figures[kind] if len(figures[kind]) > 1 else ():
+                    parts[part] = [each[name][kind][part] for each in moments.values()]
+            for part, scores in parts.items():
+                for row, count in zip(FIRST_MOVES, ("queries", "empty"), strict=True):
+                    values = [shown(each, row.key) for each in scores]
+                    verdict = row.verdict(values[-1]) if part == "all" else ""
+                    if scores[0][count]:
+                        yield [name, part, scores[0][count], row.label, *values, verdict]
+
+    *_, last = moments.values()
+    return _section(
+        "Coding prompts with the agent's first move, through Claude Code's hooks",
+        ["Set", "Part", "Prompts", "Figure, %", *moments, "Target"],
+        rows(),
+        _OWN,
+        "The first moves are model-written, without sight of the memories.",
+    )
+
+
+def cold(figures: Record) -> str:
+    rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in COLD_HOOKS)
     title = f"Cold hooks, at {figures['size']}"
     return _section(title, ["What", "Figure", "Target"], rows, _SYNTHETIC_DATA)
 

@@ -27,6 +27,7 @@ GATE = (
     Row("silent on empty prompts", "silent", at_least=90),
     Row("mean hits when any", "mean_hits", at_most=3),
 )
+FIRST_MOVES = (replace(GATE[0], at_least=92), GATE[1])
 _RANKING = {
     "locomo": Row("recall@10", "recall", at_least=81),
     "beam": Row("recall@10", "recall", at_least=60),
@@ -61,18 +62,37 @@ SPEED = (
     Row("Library on disk, MB", "disk_mb"),
 )
 
-HOOKS = (
+COLD_HOOKS = (
     Row("A prompt by keyword, with nobody to lend the model, p50 ms", "keyword_p50", at_most=150),
     Row("the same, p95 ms", "keyword_p95"),
     Row("the same in Codex, p50 ms", "codex_p50", at_most=150),
-    Row("A prompt with a running engine's model, p50 ms", "meaning_p50", at_most=300),
-    Row("the same, p95 ms", "meaning_p95"),
-    Row("the same when that model has gone idle, p50 ms", "idle_p50"),
-    Row("A session's start, p50 ms", "start_p50"),
+    Row("A prompt when a running engine's model has gone idle, p50 ms", "idle_p50"),
     Row("A stop that captures one turn of a long transcript, p50 ms", "stop_p50"),
     Row("that transcript, MB", "transcript_mb"),
-    Row("Python's own start, p50 ms", "python_p50"),
 )
+
+HOOKS = (
+    Row("Prompts", "UserPromptSubmit_count"),
+    Row("those that get an injection", "prompts_injected"),
+    Row("A prompt, p50 ms", "UserPromptSubmit_p50"),
+    Row("the same, p95 ms", "UserPromptSubmit_p95"),
+    Row("A prompt as soon as the server is up, p50 ms", "early_prompt_p50"),
+    Row("Tool calls", "call_count"),
+    Row("All hooks of one tool call, p50 ms", "call_p50"),
+    Row("the same, mean ms", "call_mean"),
+    Row("the same, p95 ms", "call_p95"),
+    Row("A stop, p50 ms", "Stop_p50", at_most=10),
+    Row("A session's start with the server up, p50 ms", "SessionStart_p50", at_most=50),
+    Row("the same while the server starts", "early_start_p50"),
+)
+HOOKS_TO_PEER = (
+    Row("A prompt, p50", "UserPromptSubmit_p50", at_most=33.3),
+    Row("A prompt, p95", "UserPromptSubmit_p95", at_most=50),
+    Row("A tool call, p50", "call_p50", at_most=100),
+)
+"""These are percentages of the same figure of a peer."""
+BARE_PYTHON = Row("A bare Python start, p50 ms", "python_p50")
+HOOKS_TO_PYTHON = Row("A tool call's mean, % of that start", "call_mean", at_most=100)
 
 VIEW = Row("A view of the page, ms", "view", at_most=200)
 
@@ -98,7 +118,7 @@ _WEEKS_TARGETS = {
     "mean_tokens": {"at_most": 1500},
 }
 _STORY_TARGETS = {
-    HELD_OUT: {"delivered": {"at_least": 65}, **_WEEKS_TARGETS},
+    HELD_OUT: {"delivered": {"at_least": 75}, **_WEEKS_TARGETS},
     CROWDED: _WEEKS_TARGETS,
     DECISIONS: {"delivered": {"at_least": 90}, "mean_tokens": {"at_most": 1200}},
 }
@@ -108,11 +128,16 @@ SESSIONS = (
     Row("Sessions", "sessions"),
     Row("Typed prompts", "prompts"),
     Row("Prompts that get an injection, %", "injected", at_most=25),
-    Row("Tokens a session", "mean_tokens", at_most=1500),
+    Row("Tool calls", "calls"),
+    Row("Tool calls that get an injection, %", "calls_injected", at_most=3),
+    Row("before the call", "PreToolUse"),
+    Row("after it", "PostToolUse"),
+    Row("after its failure, in Claude Code", "PostToolUseFailure"),
+    Row("after its batch", "PostToolBatch"),
+    Row("Subagents", "subagents"),
+    Row("Subagents that get an injection at their start, %", "subagents_injected"),
+    Row("Tokens a session, without its subagents'", "mean_tokens", at_most=1500),
     Row("the most", "most_tokens"),
-    Row("A prompt's hook, p50 ms", "hook_p50"),
-    Row("the same, p95 ms", "hook_p95"),
-    Row("its own CPU time, p50 ms", "hook_cpu_p50"),
     Row("Hooks that failed", "faults", at_most=0),
 )
 USEFUL = Row("Useful, %", "useful", at_least=60)

@@ -7,9 +7,15 @@ from pathlib import Path
 
 from benchmarks import report, sandbox
 from benchmarks.replay import blind, sessions, stories
-from benchmarks.replay.machine import THIS_INSTALLATION
+from benchmarks.replay.product import PEER_OPTION, THIS_INSTALLATION, Product, other_installation
 from benchmarks.replay.story import Story
 from benchmarks.sandbox import BenchmarkError
+
+
+def _product(options: argparse.Namespace) -> Product:
+    if options.peer:
+        return Product(*options.peer)
+    return other_installation(options.afterword) if options.afterword else THIS_INSTALLATION
 
 
 def _stories(options: argparse.Namespace) -> None:
@@ -18,12 +24,13 @@ def _stories(options: argparse.Namespace) -> None:
         x.folder.parent.name == stories.OWN_HELD_OUT.name for x in chosen + crowd
     ):
         raise BenchmarkError("--show would print a held-out story. Leave one of the two out.")
-    figures = stories.measure_group(chosen, crowd, afterword=options.afterword, show=options.show)
+    figures = stories.measure_group(chosen, crowd, _product(options), show=options.show)
     print(report.stories({"these": figures}))
 
 
 def _sessions(options: argparse.Namespace) -> None:
-    print(report.sessions(sessions.measure(options.repositories, options.out, options.afterword)))
+    figures = sessions.measure(options.repositories, options.out, _product(options), options.last)
+    print(report.sessions(figures))
 
 
 def _blind(options: argparse.Namespace) -> None:
@@ -42,9 +49,9 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.replay", description=__doc__)
     commands = parser.add_subparsers(required=True)
     replaying = argparse.ArgumentParser(add_help=False)
-    replaying.add_argument(
-        "--afterword", type=Path, default=THIS_INSTALLATION, help="another installation's command"
-    )
+    product = replaying.add_mutually_exclusive_group()
+    product.add_argument("--afterword", type=Path, help="another installation's command")
+    product.add_argument("--peer", **PEER_OPTION)
 
     command = commands.add_parser("stories", parents=[replaying], help="score what is delivered")
     command.set_defaults(run=_stories)
@@ -58,12 +65,15 @@ def _options() -> argparse.Namespace:
     command.set_defaults(run=_sessions)
     command.add_argument("repositories", nargs="+", type=Path)
     command.add_argument("--out", type=Path, default=sessions.INJECTIONS, help="the injections")
+    command.add_argument("--last", type=int, help="only so many sessions of each repository")
 
     command = commands.add_parser("blind", help="mix injections into one sheet for labelling")
     command.set_defaults(run=_blind)
     command.add_argument("files", nargs="+", type=Path, help="each version's injections")
     command.add_argument("--sample", type=int, default=60, help="how many from each file")
-    command.add_argument("--event", default="UserPromptSubmit", help="or SessionStart")
+    command.add_argument(
+        "--event", default="UserPromptSubmit", help=f"a hook event, or {blind.ANY_TOOL_EVENT}"
+    )
     command.add_argument("--seed", type=int, default=1)
     command.add_argument("--out", type=Path, required=True, help="the sheet")
     command.add_argument("--key", type=Path, required=True, help="which version made each line")

@@ -8,9 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks import sandbox
+from benchmarks.replay.host import TOOL_EVENTS
 from benchmarks.sandbox import BenchmarkError, Record
 
-_SHOWN = ("prompt", "previous_reply", "reply")
+ANY_TOOL_EVENT = "tools"
+
+_SHOWN = ("prompt", "previous_reply", "said", "call", "error", "next", "reply")
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
 
@@ -19,13 +22,14 @@ def make_sheet(
 ) -> tuple[list[Record], list[Record]]:
     """The sheet, with at most `sample` injections from each file, and its key."""
     draw, drawn = random.Random(seed), []
+    events = TOOL_EVENTS if event == ANY_TOOL_EVENT else (event,)
     for file in files:
-        records = [each for each in sandbox.read_records(file) if each["event"] == event]
+        records = [each for each in sandbox.read_records(file) if each["event"] in events]
         drawn += [(file, each) for each in draw.sample(records, min(sample, len(records)))]
     draw.shuffle(drawn)
     sheet, key = [], []
     for number, (file, record) in enumerate(drawn, 1):
-        shown = {name: record[name] for name in _SHOWN}
+        shown = {name: record[name] for name in _SHOWN if name in record}
         sheet.append({"id": number, **shown, "texts": quoted_texts(record["injected"])})
         origin = {name: record[name] for name in ("repository", "session", "row")}
         key.append({"id": number, "version": str(file), **origin})
@@ -39,7 +43,7 @@ def quoted_texts(injected: str) -> list[str]:
         with suppress(ValueError):
             quoted = json.loads(quoted)
         texts.append(quoted)
-    return texts
+    return texts or [injected]
 
 
 def useful_by_version(labels: Sequence[Record], key: Sequence[Record]) -> Record:

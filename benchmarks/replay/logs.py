@@ -3,15 +3,17 @@
 It shares nothing with Afterword's readers, so that every version is given the same prompts.
 """
 
+import bisect
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from pathlib import Path
 from typing import Literal
 
+from benchmarks.replay.calls import Call, claude_code_calls, codex_calls, parse_object, text_of
 from benchmarks.replay.host import CLAUDE_CODE, CODEX
 from benchmarks.replay.transcript import transcript_path
 from benchmarks.sandbox import Record
@@ -34,7 +36,7 @@ _CODEX_MESSAGES |= {"UserMessage": "user", "AgentMessage": "assistant"}
 class Event:
     """A hook event, and its position in the session log."""
 
-    name: Literal["SessionStart", "UserPromptSubmit", "Stop"]
+    name: str
     """The only start inside a log is the one after a compaction."""
     rows: int
     """How many rows the log has when the hook runs."""
@@ -44,6 +46,10 @@ class Event:
     previous_reply: str = ""
     reply: str = ""
     """The last thing that the assistant said in the turn."""
+    turn: str = ""
+    """The id that the log has for a prompt's turn, if any."""
+    calls: Sequence[Call] = ()
+    """The call of a tool event, or all those of a batch."""
 
 
 @dataclass(frozen=True)
@@ -79,24 +85,84 @@ class Log:
 def read_log(session: str, content: str) -> Log | None:
     """Parse a Claude Code or Codex log. None for another host's."""
     lines = [f"{line}\n" for line in content.split("\n") if line]
-    rows = [_parse_row(line) for line in lines]
+    rows = [parse_object(line) for line in lines]
     stamps = [_seconds(row.get("timestamp")) for row in rows]
     if not any(stamps):
         return None
     times = list(accumulate(stamps, max, initial=next(filter(None, stamps))))[1:]
     if header := next((x["payload"] for x in rows if x.get("type") == "session_meta"), None):
-        host, folder, items = CODEX, header.get("cwd", ""), _codex_items(rows)
+        host, folder, items = CODEX, header.get("cwd", ""), [*_codex_items(rows)]
         branches = [(header.get("git") or {}).get("branch") or "main"] * len(rows)
         is_interactive = header.get("source", "cli") in ("cli", "vscode")
     elif header := next((x for x in rows if "sessionId" in x and "cwd" in x), None):
-        host, folder, items = CLAUDE_CODE, header["cwd"], _claude_code_items(rows)
+        host, folder, items = CLAUDE_CODE, header["cwd"], [*_claude_code_items(rows)]
         named, first = (row.get("gitBranch") for row in rows), header.get("gitBranch") or "main"
         branches = list(accumulate(named, lambda last, name: name or last, initial=first))[1:]
         is_interactive = not header.get("entrypoint", "").startswith("sdk")
     else:
         return None
-    events = _events(list(items), times, branches) if is_interactive else []
+    events = _events(items, times, branches) if is_interactive else []
+    for event in events:
+        if event.prompt:
+            event.turn = _turn_id(rows, event.rows)
+    if events:
+        calls = (codex_calls if host == CODEX else claude_code_calls)(rows)
+        _add_context(calls, items)
+        events += _tool_events(host, calls, events, times, branches)
+    events.sort(key=lambda event: (event.rows, event.time))
     return Log(host, session, folder, branches[0], lines, times, events)
+
+
+def _turn_id(rows: Sequence[Record], prompt: int) -> str:
+    """Claude Code has it in the prompt's row, and Codex in the row that starts the turn."""
+    earlier = (rows[number].get("payload") or {} for number in range(prompt, -1, -1))
+    started = (x.get("turn_id") for x in earlier if x.get("type") == "task_started")
+    return rows[prompt].get("promptId") or next(started, None) or ""
+
+
+def _add_context(calls: Sequence[Call], items: Sequence[Item]) -> None:
+    """Give each call what the agent said before it, and the next call of its turn."""
+    rows = [row for row, _, _ in items]
+    prompts = [row for row, kind, _ in items if kind == "typed"]
+    for call, following in zip_longest(calls, calls[1:]):
+        if before := bisect.bisect(rows, call.row):
+            _, kind, text = items[before - 1]
+            call.said = text if kind == "reply" else ""
+        if following and bisect.bisect(prompts, call.row) == bisect.bisect(prompts, following.row):
+            call.following = following
+
+
+def _tool_events(
+    host: str,
+    calls: Sequence[Call],
+    others: Sequence[Event],
+    times: Sequence[float],
+    branches: Sequence[str],
+) -> list[Event]:
+    prompts = [each for each in others if each.name == "UserPromptSubmit"]
+    prompt_rows = [each.rows for each in prompts]
+
+    def event(name: str, rows: int, row: int, *calls: Call) -> Event:
+        number = bisect.bisect(prompt_rows, calls[0].row)
+        turn = prompts[number - 1] if number else Event(name, 0, 0, "")
+        at = {"rows": rows, "time": times[row], "branch": branches[row]}
+        return replace(turn, name=name, calls=calls, **at)
+
+    events, batch = [], []
+    for call, following in zip_longest(calls, calls[1:]):
+        events.append(event("PreToolUse", call.row + 1, call.row, call))
+        if call.subagent and call.result_row:
+            events.append(event("SubagentStart", call.row + 1, call.row, call))
+        if row := call.result_row:
+            has_failed = call.has_failed and host == CLAUDE_CODE
+            name = "PostToolUseFailure" if has_failed else "PostToolUse"
+            events.append(event(name, row, row, call))
+            batch += [call] if host == CLAUDE_CODE else []
+        last = max((each.result_row for each in batch), default=0)
+        if batch and (following is None or following.row > last):
+            events.append(event("PostToolBatch", last + 1, last, *batch))
+            batch = []
+    return events
 
 
 def _events(items: Sequence[Item], times: Sequence[float], branches: Sequence[str]) -> list[Event]:
@@ -118,7 +184,7 @@ def _events(items: Sequence[Item], times: Sequence[float], branches: Sequence[st
         if kind in ("typed", "typed mid-turn"):
             turn.append(Event("UserPromptSubmit", row, *at, text, last_reply))
             events.append(turn[-1])
-    return sorted(events, key=lambda event: (event.rows, event.time))
+    return events
 
 
 def _claude_code_items(rows: Sequence[Record]) -> Iterator[Item]:
@@ -126,7 +192,7 @@ def _claude_code_items(rows: Sequence[Record]) -> Iterator[Item]:
         kind, attachment = row.get("type"), row.get("attachment") or {}
         if any(map(row.get, ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage"))):
             continue
-        text = _text((row.get("message") or {}).get("content"))
+        text = text_of((row.get("message") or {}).get("content"))
         if row.get("subtype") == "compact_boundary":
             yield number, "compaction", ""
         elif kind == "assistant" and text:
@@ -136,7 +202,7 @@ def _claude_code_items(rows: Sequence[Record]) -> Iterator[Item]:
         elif kind == "user" and text and "toolUseResult" not in row:
             yield number, "typed" if _is_typed(row, text) else "not typed", text
         elif attachment.get("type") == "queued_command":
-            text = _text(attachment.get("prompt"))
+            text = text_of(attachment.get("prompt"))
             if attachment.get("commandMode", "prompt") == "prompt" and _is_typed(attachment, text):
                 yield number, "typed mid-turn", text
 
@@ -147,7 +213,10 @@ def _codex_items(rows: Sequence[Record]) -> Iterator[Item]:
         event = row["payload"] if row.get("type") == "event_msg" else {}
         event = event["item"] if event.get("type") == "item_completed" else event
         kind = event.get("type")
-        role, text = _CODEX_MESSAGES.get(kind), _text(event.get("message") or event.get("content"))
+        role, text = (
+            _CODEX_MESSAGES.get(kind),
+            text_of(event.get("message") or event.get("content")),
+        )
         if row.get("type") == "compacted":
             yield number, "compaction", ""
         elif kind in ("task_started", "task_complete", "turn_aborted"):
@@ -166,20 +235,6 @@ def _codex_items(rows: Sequence[Record]) -> Iterator[Item]:
 def _is_typed(row: Record, text: str) -> bool:
     is_human = (row.get("origin") or {}).get("kind", "human") == "human"
     return bool(text) and is_human and "planContent" not in row and not _HOST_TEXT.match(text)
-
-
-def _text(content: object) -> str:
-    if isinstance(content, list):
-        return "\n".join(x["text"] for x in content if x.get("type") in ("text", "Text")).strip()
-    return content.strip() if isinstance(content, str) else ""
-
-
-def _parse_row(line: str) -> Record:
-    try:
-        row = json.loads(line)
-    except ValueError:
-        return {}
-    return row if isinstance(row, dict) else {}
 
 
 def _seconds(stamp: object) -> float:

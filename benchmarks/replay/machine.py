@@ -1,31 +1,34 @@
-"""A new home folder with one Git repository, and the installation of Afterword under test."""
+"""A new home folder with one Git repository, and the product under test."""
 
+import os
 import subprocess
-import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 from benchmarks import sandbox
+from benchmarks.replay.product import Product
+from benchmarks.replay.watchdog import killed_after
 from benchmarks.sandbox import BenchmarkError
 
-THIS_INSTALLATION = Path(sysconfig.get_path("scripts")) / "afterword"
 _COMMAND_SECONDS = 3600
 
 
 class Machine:
     """A simulated user's machine, which runs commands in its project."""
 
-    def __init__(self, home: Path, afterword: Path) -> None:
-        self.home, self.project = home, home / "project"
-        self._afterword = afterword.absolute()
-        for name in (".claude", ".codex", ".cache/afterword", "project"):
-            (home / name).mkdir(parents=True)
+    def __init__(self, home: Path, product: Product, project: Path | None = None) -> None:
+        """Creates whatever is missing. Several machines may be given the same `project`."""
+        self.home, self.product, self.project = home, product, project or home / "project"
+        for folder in (".claude", ".codex", ".cache/afterword", self.project):
+            (home / folder).mkdir(parents=True, exist_ok=True)
         # Only the models are shared, so that no hook reaches the engine of another run.
         models = sandbox.MODELS_CACHE / "afterword" / "models"
         models.mkdir(parents=True, exist_ok=True)
+        (home / ".cache/afterword/models").unlink(missing_ok=True)
         (home / ".cache/afterword/models").symlink_to(models)
         self.env = sandbox.environment(home) | {
             "XDG_CACHE_HOME": str(home / ".cache"),
@@ -33,34 +36,44 @@ class Machine:
             "AFTERWORD_RECALL_TIMEOUT": "30",
         }
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
-        self.git("init", "-q", "-b", "main")
-        self.git("remote", "add", "origin", "https://example.test/team/project.git")
+        if not (self.project / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+            self.git("remote", "add", "origin", "https://example.test/team/project.git")
 
     def run(self, command: str | Sequence[str], stdin: bytes = b"", **variables: str) -> str:
         """Run a command, through the shell if it is a string, and return its stdout."""
-        done = subprocess.run(
-            command,
-            shell=isinstance(command, str),
-            cwd=self.project,
-            env=self.env | variables,
-            input=stdin,
-            capture_output=True,
-            timeout=_COMMAND_SECONDS,
-        )
-        if done.returncode:
-            raise BenchmarkError(f"{command} failed: {done.stderr.decode(errors='replace')[-500:]}")
-        return done.stdout.decode(errors="replace")
+        with (
+            subprocess.Popen(
+                command,
+                shell=isinstance(command, str),
+                cwd=self.project,
+                env=self.env | variables,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+            ) as process,
+            killed_after(_COMMAND_SECONDS, process),
+        ):
+            output, errors = process.communicate(stdin)
+        if process.returncode:
+            raise BenchmarkError(f"{command} failed: {errors.decode(errors='replace')[-500:]}")
+        return output.decode(errors="replace")
 
     def git(self, *arguments: str, stdin: bytes = b"") -> str:
         return self.run(["git", *arguments], stdin)
 
-    def install(self, host: str) -> None:
-        self.run([str(self._afterword), "install", host])
+    def install(self, *hosts: str) -> None:
+        for command in dict.fromkeys(self.product.install.replace("{host}", x) for x in hosts):
+            self.run(command)
 
     def catch_up(self) -> None:
-        """Harvest the logs, and embed every record."""
-        self.run([str(self._afterword), "harvest"])
-        self.run([str(self._afterword), "model", "install"])
+        self.run(self.product.catch_up)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        """Give this process the machine's environment within the block."""
+        with mock.patch.dict(os.environ, self.env, clear=True):
+            yield
 
     def set_clock(self, moment: float) -> None:
         """Set the clock of Afterword's processes. It runs on from there."""
@@ -76,6 +89,6 @@ class Machine:
 
 
 @contextmanager
-def new_machine(afterword: Path) -> Iterator[Machine]:
+def new_machine(product: Product) -> Iterator[Machine]:
     with tempfile.TemporaryDirectory() as folder:
-        yield Machine(Path(folder).resolve(), afterword)
+        yield Machine(Path(folder).resolve(), product)

@@ -7,84 +7,78 @@ clone are as they were then, and nothing later can be in the library.
 import bisect
 import json
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks import sandbox
+from benchmarks.replay.calls import Call
 from benchmarks.replay.clone import Clone
-from benchmarks.replay.host import CLAUDE_CODE, CODEX, FAULT, Host, start_servers
+from benchmarks.replay.host import CLAUDE_CODE, CODEX, FAULT, TOOL_EVENTS, Host, start_servers
+from benchmarks.replay.log_file import LogFile
 from benchmarks.replay.logs import Event, Log
-from benchmarks.replay.machine import THIS_INSTALLATION, Machine, new_machine
+from benchmarks.replay.machine import Machine, new_machine
+from benchmarks.replay.product import THIS_INSTALLATION, Product
 from benchmarks.replay.repository import Repository
 from benchmarks.replay.scoring import percent, tokens
-from benchmarks.replay.servers import TYPING_SECONDS, wait_until_idle
+from benchmarks.replay.servers import wait_until_idle
 from benchmarks.sandbox import Record
 from benchmarks.targets import FITTING, HELD_OUT
-from benchmarks.timing import milliseconds
 
 FITTED_ON = ("git-sync", "context-evaluator")
 INJECTIONS = sandbox.CACHE / "injections.jsonl"
-_REPLY_END = 1500
+_SHOWN_CHARACTERS = 1500
+_NEXT_CALLS = 3
 
 
 @dataclass(frozen=True)
 class HookRun:
-    """One replayed hook: what it injected, and how long it took."""
+    """One replayed event, and what its hooks injected."""
 
     repository: str
     log: Log
     event: Event
     injected: str
-    seconds: float
-    cpu_seconds: float
 
 
 def measure(
-    folders: Sequence[Path], out: Path = INJECTIONS, afterword: Path = THIS_INSTALLATION
+    folders: Sequence[Path],
+    out: Path = INJECTIONS,
+    product: Product = THIS_INSTALLATION,
+    limit: int | None = None,
 ) -> Record:
-    """The figures of each repository and group. Every injection is written to `out`."""
+    """The figures of each repository and group. Every injection is written to `out`.
+
+    With a `limit`, only so many of each repository's last sessions run, and the rest are its past.
+    """
+
+    def replay(repository: Repository) -> tuple[list[HookRun], list[Record]]:
+        with new_machine(product) as machine:
+            runs = list(_replay(machine, repository, limit))
+            return runs, [_record(run, machine) for run in runs if run.injected]
+
     repositories = [Repository(folder) for folder in folders]
-    runs: list[HookRun] = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(replay, repositories))
     out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("w", encoding="utf-8") as lines:
-        for repository in repositories:
-            with new_machine(afterword) as machine:
-                for run in _replay(machine, repository):
-                    runs.append(run)
-                    if run.injected:
-                        print(_line(run, machine), file=lines, flush=True)
+    sandbox.write_records(out, (record for _, records in results for record in records))
     sandbox.note(f"The injections are in {out}")
+    runs = [run for each, _ in results for run in each]
     groups = {x.name: [run for run in runs if run.repository == x.name] for x in repositories}
     groups[FITTING] = [run for run in runs if run.repository in FITTED_ON]
     groups[HELD_OUT] = [run for run in runs if run.repository not in FITTED_ON]
     return {name: _summary(each) for name, each in groups.items() if each}
 
 
-class LogFile:
-    """A log that is written again, as far as the replay has come."""
-
-    def __init__(self, machine: Machine, log: Log) -> None:
-        self.log, self.path = log, log.path(machine.home, machine.project)
-        self._project, self._rows = machine.project, 0
-
-    def grow(self, rows: int) -> None:
-        if rows > self._rows:
-            text = self.log.moved("".join(self.log.lines[self._rows : rows]), self._project)
-            with self.path.open("ab") as file:
-                file.write(text.encode())
-            self._rows = rows
-            os.utime(self.path, (self.log.times[rows - 1],) * 2)
-
-
-def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
+def _replay(machine: Machine, repository: Repository, limit: int | None) -> Iterator[HookRun]:
     files = [LogFile(machine, log) for log in repository.logs()]
+    live = sorted((x for x in files if x.log.events), key=lambda file: file.start.time)
     timeline = sorted(
-        ((x, event) for x in files if x.log.events for event in (_start(x.log), *x.log.events)),
+        ((x, event) for x in live[-(limit or 0) :] for event in (x.start, *x.log.events)),
         key=lambda each: each[1].time,
     )
     if not timeline:
@@ -92,8 +86,7 @@ def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
     sandbox.note(f"Replaying {repository.name}: {len(files)} logs, {len(timeline)} events")
     clone, hosts = Clone(machine, repository), {}
     machine.set_clock(timeline[0][1].time)
-    for name in (CLAUDE_CODE, CODEX):
-        machine.install(name)
+    machine.install(CLAUDE_CODE, CODEX)
     machine.catch_up()  # Installs the model, if this is the first run.
     with ExitStack() as stack:
         # With a library of its own, this server only keeps the model loaded for all sessions.
@@ -101,85 +94,86 @@ def _replay(machine: Machine, repository: Repository) -> Iterator[HookRun]:
         spare = {"AFTERWORD_HOME": str(machine.home / "spare")}
         model_servers = start_servers(machine, CLAUDE_CODE, **spare).values()
         for server in model_servers:
-            stack.callback(server.close)
+            stack.enter_context(closing(server)).connect()
         for file, event in timeline:
             log = file.log
             for other in files:
                 if other is not file:
                     other.grow(bisect.bisect_left(other.log.times, event.time))
             machine.set_clock(event.time)
-            if is_new := file not in hosts:
+            if event is file.start:
                 clone.advance(event.time)
             clone.switch(event.branch)
-            if is_new:
+            if event is file.start:
                 machine.catch_up()
                 host = Host(machine, log.host, log.session, file.path)
                 hosts[file] = stack.enter_context(closing(host))
             if event.name == "UserPromptSubmit":
-                wait_until_idle([*model_servers, *hosts[file].servers.values()])
-            file.grow(event.rows)
+                wait_until_idle([*(x.pid for x in model_servers), *hosts[file].pids])
             machine.set_clock(event.time)
-            started, cpu_started = time.perf_counter(), _children_seconds()
-            injected = _send(hosts[file], machine, log, event, is_new)
-            spent = time.perf_counter() - started, _children_seconds() - cpu_started
-            yield HookRun(repository.name, log, event, injected, *spent)
+            yield HookRun(repository.name, log, event, file.send(hosts[file], event))
             if event is log.events[-1]:
                 hosts[file].event("SessionEnd", reason="other")
                 hosts[file].close()
 
 
-def _start(log: Log) -> Event:
-    """Return a session's start event. By then Codex has logged its header, Claude Code nothing."""
-    return Event("SessionStart", int(log.host == CODEX), log.times[0] - TYPING_SECONDS, log.branch)
-
-
-def _send(host: Host, machine: Machine, log: Log, event: Event, is_new: bool) -> str:
-    if event.name == "SessionStart":
-        source = "startup" if is_new else "compact"
-        return host.event(event.name, source, source=source)
-    prompt, reply = json.loads(
-        log.moved(json.dumps([event.prompt, event.reply], ensure_ascii=False), machine.project)
-    )
-    if event.name == "Stop":
-        return host.event(event.name, last_assistant_message=reply, stop_hook_active=False)
-    return host.event(event.name, prompt=prompt)
-
-
-def _children_seconds() -> float:
-    times = os.times()
-    return times.children_user + times.children_system
-
-
-def _line(run: HookRun, machine: Machine) -> str:
+def _record(run: HookRun, machine: Machine) -> Record:
     record = {
         "repository": run.repository,
         "session": run.log.session,
         "row": run.event.rows,
         "event": run.event.name,
         "prompt": run.event.prompt,
-        "previous_reply": run.event.previous_reply[-_REPLY_END:],
+        "previous_reply": run.event.previous_reply[-_SHOWN_CHARACTERS:],
+        **(_context_of(run.event.calls) if run.event.calls else {}),
         "reply": run.event.reply,
         "injected": run.injected,
     }
     # The temporary folder's name would tell one run from another.
     line = run.log.moved(json.dumps(record, ensure_ascii=False), machine.project)
-    return json.dumps(json.loads(line.replace(str(machine.home), "~")))
+    return json.loads(line.replace(str(machine.home), "~"))
+
+
+def _context_of(calls: Sequence[Call]) -> Record:
+    """What somebody needs to judge an injection at these calls."""
+
+    def described(call: Call) -> str:
+        return f"{call.tool} {json.dumps(call.input, ensure_ascii=False)}"[:_SHOWN_CHARACTERS]
+
+    steps, call = [], calls[-1]
+    while call.following and len(steps) < _NEXT_CALLS:
+        said = call.following.said if call.following.said != call.said else ""
+        call = call.following
+        steps.append({"said": said[:_SHOWN_CHARACTERS], "call": described(call)})
+    return {
+        "said": calls[0].said[-_SHOWN_CHARACTERS:],
+        "call": "\n".join(map(described, calls)),
+        "error": "\n".join(x.output[-_SHOWN_CHARACTERS:] for x in calls if x.has_failed),
+        "next": steps,
+    }
 
 
 def _summary(runs: Sequence[HookRun]) -> Record:
-    prompts = [run for run in runs if run.event.name == "UserPromptSubmit"]
     spent: Counter[tuple[str, str]] = Counter()
     for run in runs:
-        spent[run.repository, run.log.session] += tokens(run.injected)
-    seconds, cpu_seconds = [x.seconds for x in prompts], [x.cpu_seconds for x in prompts]
+        # A subagent has a context of its own.
+        is_subagent = run.event.name == "SubagentStart"
+        spent[run.repository, run.log.session] += 0 if is_subagent else tokens(run.injected)
+    events = Counter(run.event.name for run in runs)
+    injections = [run for run in runs if run.injected]
+    injected = Counter(run.event.name for run in injections)
+    at_tools = (run for run in injections if run.event.name in TOOL_EVENTS)
+    calls = events["PreToolUse"]
     return {
         "sessions": len(spent),
-        "prompts": len(prompts),
-        "injected": percent(sum(bool(run.injected) for run in prompts), len(prompts)),
+        "prompts": events["UserPromptSubmit"],
+        "injected": percent(injected["UserPromptSubmit"], events["UserPromptSubmit"]),
+        "calls": calls,
+        "calls_injected": percent(len({id(run.event.calls[0]) for run in at_tools}), calls),
+        **{name: percent(injected[name], calls) for name in TOOL_EVENTS},
+        "subagents": events["SubagentStart"],
+        "subagents_injected": percent(injected["SubagentStart"], events["SubagentStart"]),
         "mean_tokens": fmean(spent.values()),
         "most_tokens": max(spent.values()),
-        "hook_p50": milliseconds(seconds, 50) if prompts else None,
-        "hook_p95": milliseconds(seconds, 95) if prompts else None,
-        "hook_cpu_p50": milliseconds(cpu_seconds, 50) if prompts else None,
         "faults": sum(FAULT in run.injected for run in runs),
     }

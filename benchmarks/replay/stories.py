@@ -5,15 +5,17 @@ sessions run live. Nobody reviews, and the model never calls a memory tool.
 """
 
 import json
-import uuid
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from benchmarks import sandbox
 from benchmarks.replay.host import CLAUDE_CODE, Host
-from benchmarks.replay.machine import THIS_INSTALLATION, Machine, new_machine
+from benchmarks.replay.machine import Machine, new_machine
+from benchmarks.replay.product import THIS_INSTALLATION, Product
 from benchmarks.replay.scoring import SessionScore, summary
 from benchmarks.replay.servers import wait_until_idle
 from benchmarks.replay.story import Story, stories_in
@@ -25,7 +27,7 @@ OWN_FITTING = sandbox.ROOT / "benchmarks/data/stories/fit"
 OWN_HELD_OUT = sandbox.ROOT / "benchmarks/data/stories/held-out"
 
 
-def measure(data: Path | None) -> Record:
+def measure(data: Path | None, product: Product = THIS_INSTALLATION) -> Record:
     """The figures of each group that has stories."""
     fitting = stories_in(OWN_FITTING, *([data / "stories/weeks"] if data else []))
     held_out = stories_in(OWN_HELD_OUT)
@@ -35,28 +37,31 @@ def measure(data: Path | None) -> Record:
         CROWDED: (held_out, fitting + held_out),
         DECISIONS: (stories_in(data / "stories/decisions") if data else [], []),
     }
-    return {name: measure_group(*group) for name, group in groups.items() if group[0]}
+    return {name: measure_group(*group, product) for name, group in groups.items() if group[0]}
 
 
 def measure_group(
     stories: Sequence[Story],
     crowd: Sequence[Story] = (),
+    product: Product = THIS_INSTALLATION,
     *,
-    afterword: Path = THIS_INSTALLATION,
     show: bool = False,
 ) -> Record:
     """Replay and score stories. The other stories in `crowd` become each one's earlier past."""
-    scores = []
-    for story in stories:
+
+    def replay(story: Story) -> list[SessionScore]:
         sandbox.note(f"Replaying {story.folder.name}")
-        with new_machine(afterword) as machine:
+        scores = [SessionScore(story.facts) for _ in story.probes]
+        with new_machine(product) as machine:
             _write_past(machine, story, crowd)
             machine.install(CLAUDE_CODE)
-            for session in story.probes:
+            for session, score in zip(story.probes, scores, strict=True):
                 machine.catch_up()
-                scores.append(SessionScore(story.facts))
-                _probe(machine, session, scores[-1], show)
-    return summary(scores)
+                _probe(machine, session, score, show)
+        return scores
+
+    with ThreadPoolExecutor(1 if show else os.cpu_count()) as pool:
+        return summary([score for scores in pool.map(replay, stories) for score in scores])
 
 
 def _write_past(machine: Machine, story: Story, crowd: Sequence[Story]) -> None:
@@ -87,7 +92,7 @@ def _write_log(machine: Machine, session: Record, start: datetime) -> None:
     for turn in session["turns"]:
         log.prompt(turn["prompt"])
         for tool in turn["tools"]:
-            log.result(tool, log.call(tool))
+            log.result(log.call(tool))
         log.reply(turn["reply"])
 
 
@@ -102,40 +107,22 @@ def _probe(machine: Machine, session: Record, score: SessionScore, show: bool) -
     machine.git("checkout", "-q", "-B", branch)
     log = Transcript(machine, branch, None)
     with closing(Host(machine, CLAUDE_CODE, log.id, log.path)) as host:
-        opening = host.event("SessionStart", "startup", source="startup")
-        wait_until_idle(host.servers.values())
+        opening = host.start()
+        wait_until_idle(host.pids)
         for number, turn in enumerate(session["turns"]):
-            added = host.event("UserPromptSubmit", prompt=turn["prompt"])
+            added = host.prompt(turn["prompt"])
             log.prompt(turn["prompt"])
             if number == 0:
                 moment("start", f"{opening}\n{added}".strip(), session["start_need"], "start")
                 added = ""
             moment(turn["prompt"], added, turn["need"], turn.get("kind") or "prompt")
             for tool in turn["tools"]:
-                at_tool = _run_tool(host, log, tool)
+                at_tool = log.run(tool, host)
                 cause = json.dumps(tool["input"], ensure_ascii=False)
                 moment(cause, at_tool, tool.get("need"), "tool")
                 added += at_tool
             if number and turn["need"] == [] and not any(x.get("need") for x in turn["tools"]):
                 score.silences.append(not added)
             log.reply(turn["reply"])
-            score.spend(
-                host.event("Stop", last_assistant_message=turn["reply"], stop_hook_active=False)
-            )
+            score.spend(host.stop(turn["reply"]))
         host.event("SessionEnd", reason="prompt_input_exit")
-
-
-def _run_tool(host: Host, log: Transcript, tool: Record) -> str:
-    name, call = tool["name"], log.call(tool)
-    added = [host.event("PreToolUse", name, **call)]
-    if name == "Task":
-        agent = {"agent_id": uuid.uuid4().hex, "agent_type": "general-purpose"}
-        added.append(host.event("SubagentStart", **agent))
-    output = log.result(tool, call)
-    if tool["is_error"]:
-        added.append(host.event("PostToolUseFailure", name, **call, error=output))
-    else:
-        response = {"stdout": output, "stderr": ""} if name == "Bash" else output
-        added.append(host.event("PostToolUse", name, **call, tool_response=response))
-    added.append(host.event("PostToolBatch", tool_calls=[call | {"tool_response": output}]))
-    return "\n".join(filter(None, added))

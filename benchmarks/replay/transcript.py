@@ -6,6 +6,8 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from benchmarks.replay.calls import Call
+from benchmarks.replay.host import Host
 from benchmarks.replay.machine import Machine
 from benchmarks.sandbox import Record
 
@@ -36,23 +38,30 @@ class Transcript:
     def reply(self, text: str) -> None:
         self._add("assistant", [{"type": "text", "text": text}])
 
-    def call(self, tool: Record) -> Record:
-        """Logs the request, and returns the fields that hooks get about it."""
-        arguments, use = dict(tool["input"]), f"toolu_{uuid.uuid4().hex}"
+    def call(self, tool: Record) -> Call:
+        """Logs the request, and returns the call with its result as the host words it."""
+        name, arguments, use = tool["name"], dict(tool["input"]), f"toolu_{uuid.uuid4().hex}"
         if "file_path" in arguments:
             arguments["file_path"] = str(self._project / arguments["file_path"])
         preamble = [{"type": "text", "text": tool["say"]}] if tool.get("say") else []
-        block = {"type": "tool_use", "id": use, "name": tool["name"], "input": arguments}
+        block = {"type": "tool_use", "id": use, "name": name, "input": arguments}
         self._add("assistant", [*preamble, block])
-        return {"tool_name": tool["name"], "tool_input": arguments, "tool_use_id": use}
-
-    def result(self, tool: Record, call: Record) -> str:
-        """Logs the output, and returns it as the host words it."""
         failed = tool["is_error"]
-        output = ("Exit code 1\n" if failed and tool["name"] == "Bash" else "") + tool["output"]
-        block = {"type": "tool_result", "tool_use_id": call["tool_use_id"], "content": output}
-        self._add("user", [block | {"is_error": failed}])
-        return output
+        output = ("Exit code 1\n" if failed and name == "Bash" else "") + tool["output"]
+        response = {"stdout": output, "stderr": ""} if name == "Bash" else output
+        return Call(use, name, arguments, output=output, response=response, has_failed=failed)
+
+    def result(self, call: Call) -> None:
+        block = {"type": "tool_result", "tool_use_id": call.id, "content": call.output}
+        self._add("user", [block | {"is_error": call.has_failed}])
+
+    def run(self, tool: Record, host: Host) -> str:
+        """Logs a tool call while its hooks run, and returns the context that they add."""
+        call = self.call(tool)
+        added = [host.before(call), host.subagent(call)]
+        self.result(call)
+        added += [host.after(call), host.after_batch([call])]
+        return "\n".join(filter(None, added))
 
     def _add(self, role: str, content: object) -> None:
         self._time = self._time and self._time + _BETWEEN_ROWS

@@ -13,8 +13,10 @@ import pytest
 from benchmarks import harvest, report, sandbox
 from benchmarks.replay import blind, sessions
 from benchmarks.replay.clone import Clone
+from benchmarks.replay.log_file import LogFile
 from benchmarks.replay.logs import read_log
-from benchmarks.replay.machine import THIS_INSTALLATION, Machine
+from benchmarks.replay.machine import Machine
+from benchmarks.replay.product import THIS_INSTALLATION
 from benchmarks.replay.repository import CHECKPOINTS, Repository
 from benchmarks.sandbox import BenchmarkError
 
@@ -116,19 +118,21 @@ def machine(tmp_path):
 
 @pytest.mark.usefixtures("models_dir")
 def test_the_past_is_recalled_and_the_future_is_not(repository, tmp_path, monkeypatch):
-    send, seen = sessions._send, {}
+    send, seen = LogFile.send, {}
 
-    def watched(host, machine, log, event, is_new):
+    def watched(file, host, event):
         if event.prompt == INVOICES:
+            machine = host._machine
+            file.grow(event.rows)
             seen["logs"] = "".join(
                 x.read_text("utf-8") for x in machine.home.glob(".c*/**/*.jsonl")
             )
             seen["commits"] = machine.git("log", "--all", "--reflog", "--format=%s").splitlines()
             seen["branch"] = machine.git("branch", "--show-current").strip()
             seen["folder"] = str(machine.project)
-        return send(host, machine, log, event, is_new)
+        return send(file, host, event)
 
-    monkeypatch.setattr(sessions, "_send", watched)
+    monkeypatch.setattr(LogFile, "send", watched)
     figures = sessions.measure([repository], tmp_path / "out.jsonl")
 
     records = sandbox.read_records(tmp_path / "out.jsonl")

@@ -97,7 +97,7 @@ def test_the_table_marks_missed_targets():
     found.moment("port 8443", ["port"], "direct")
     missed.moment("Memory: unavailable.", ["port"], "direct")
     table = report.stories({HELD_OUT: summary([found]), CROWDED: summary([found, missed])})
-    assert "| held-out | Delivered, % | 100.0 | 1 of 1 | ≥ 65 |" in table
+    assert "| held-out | Delivered, % | 100.0 | 1 of 1 | ≥ 75 |" in table
     assert "| Delivered, points below held-out | 50.0 |  | ≤ 10 **missed** |" in table
     assert "| held-out crowded | Hooks that failed | 1 |  | ≤ 0 **missed** |" in table
     assert "| direct | 1 of 1 | 1 of 2 |" in table
@@ -109,7 +109,7 @@ def test_a_folder_without_sessions_is_refused(tmp_path):
 
 
 def test_held_out_stories_are_crowded_by_all_the_weeks_of_work(tmp_path, monkeypatch):
-    def names(chosen, crowd):
+    def names(chosen, crowd, product):
         return ["".join(story.folder.name for story in each) for each in (chosen, crowd)]
 
     for path in ("fit/a", "stories/weeks/b", "held-out/c", "stories/decisions/d"):

@@ -1,4 +1,4 @@
-"""How long a host waits for a hook, from the start of its process to its end."""
+"""How long a host waits for a hook that no running server answers, in a large library."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import afterword
 from benchmarks import engine, libraries, sandbox, timing
 from benchmarks.libraries import PROJECT
 from benchmarks.sandbox import BenchmarkError, Record
-from benchmarks.speed import ENCODER, HARVESTER
+from benchmarks.speed import ENCODER
 from benchmarks.timing import milliseconds, seconds
 from benchmarks.workload import FULL, Workload
 
@@ -33,14 +33,10 @@ def measure(workload: Workload, scale: float, *, fresh: bool) -> Record:
         home = Path(os.environ["HOME"])
         _isolate_sockets(home)
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        if _uses_vector_search(prompts[0]):
-            raise BenchmarkError("A hook had a model although no engine was running.")
         samples = {
-            "python": [seconds(subprocess.run, [sys.executable, "-c", ""]) for _ in range(9)],
-            "start": [seconds(_hook, "SessionStart", f"start-{n}") for n in range(5)],
             "keyword": _prompts(prompts, "keyword"),
             "codex": _prompts(prompts, "codex", host="codex"),
-            **_with_an_engine(prompts),
+            "idle": _with_an_idle_model(prompts[:3]),
             "stop": _stops(prompts[:9], home / "transcript.jsonl", round(TRANSCRIPT_BYTES * scale)),
         }
         megabytes = (home / "transcript.jsonl").stat().st_size / 2**20
@@ -56,25 +52,16 @@ def _isolate_sockets(home: Path) -> None:
     os.environ["XDG_CACHE_HOME"] = str(cache.parent)
 
 
-def _with_an_engine(prompts: Sequence[str]) -> dict[str, list[float]]:
-    with engine.running() as started:
-        started.hello()
-        started.turn(prompts[0])
-        started.wait_for_end_of(HARVESTER, 10)
-        if not any(_uses_vector_search(prompts[0]) for _ in range(20)):
-            raise BenchmarkError("The hooks did not get the engine's model.")
-        # The engine reads all vectors once, and would share the cores with the hooks.
-        time.sleep(2)
-        warm = _prompts(prompts, "meaning")
+def _with_an_idle_model(prompts: Sequence[str]) -> list[float]:
     with engine.running(AFTERWORD_MODEL_IDLE_SECONDS=str(_IDLE_SECONDS)) as started:
         started.hello()
         started.turn(prompts[0])
         idle = []
-        for prompt in prompts[:3]:
+        for prompt in prompts:
             time.sleep(_IDLE_SECONDS)
             started.wait_for_end_of(ENCODER, 10)
             idle += _prompts([prompt], "idle")
-    return {"meaning": warm, "idle": idle}
+    return idle
 
 
 def _prompts(prompts: Iterable[str], name: str, host: str = "claude-code") -> list[float]:
@@ -114,26 +101,16 @@ def _messages() -> int:
         return library.status().messages
 
 
-def _uses_vector_search(prompt: str) -> bool:
-    """Whether a hook called an engine's model and searched the vectors, going by its imports.
-
-    Importing numpy alone does not show it: excerpts' stored vectors are compared without a model.
-    """
-    lines = _hook("UserPromptSubmit", "trial", prompt, flags=("-X", "importtime")).splitlines()
-    return {"numpy", "socket"} <= {line.rpartition("|")[2].strip() for line in lines}
-
-
 def _hook(
     name: str,
     session: str,
     prompt: str = "",
     host: str = "claude-code",
     log: Path | None = None,
-    flags: Sequence[str] = (),
-) -> str:
+) -> None:
     event = {"hook_event_name": name, "session_id": session, "cwd": str(PROJECT), "prompt": prompt}
     done = subprocess.run(
-        [sys.executable, *flags, "-P", "-m", "afterword.hosts.hooks", host],
+        [sys.executable, "-P", "-m", "afterword.hosts.hooks", host],
         input=json.dumps(event | {"transcript_path": log and str(log)}),
         capture_output=True,
         encoding="utf-8",
@@ -141,4 +118,3 @@ def _hook(
     )
     if done.returncode or "afterword: " in done.stderr:
         raise BenchmarkError(f"The {name} hook failed: {done.stderr[-2000:]}")
-    return done.stderr
