@@ -22,6 +22,8 @@ class ToolCall:
 
     name: str
     arguments: Json = field(default_factory=dict)
+    said: str = ""
+    """What the model says before the call."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class ModelRequest:
         return [text for message in messages for text in _texts(message.get("content"))]
 
 
-Reply = str | ToolCall
+Reply = str | ToolCall | tuple[ToolCall, ...]
+"""A tuple is a reply with parallel calls."""
 ScriptStep = Reply | Callable[[ModelRequest], Reply]
 
 
@@ -118,23 +121,34 @@ def _texts(content: str | list[Json] | None) -> list[str]:
     return [block["text"] for block in content or [] if block["type"] == "text"]
 
 
+def _parts(reply: Reply) -> list[str | ToolCall]:
+    """Return a reply's texts and calls, in order."""
+    if isinstance(reply, str):
+        return [reply]
+    calls = reply if isinstance(reply, tuple) else (reply,)
+    return [part for call in calls for part in (call.said, call) if part]
+
+
 def _messages_stream(reply: Reply) -> Iterator[str]:
     """Encode a reply in the Anthropic Messages protocol (Harness 0.2)."""
-    block: Json
-    if isinstance(reply, ToolCall):
-        block = {"type": "tool_use", "id": _call_id(), "name": reply.name, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}
-        stop_reason = "tool_use"
-    else:
-        block = {"type": "text", "text": ""}
-        delta = {"type": "text_delta", "text": reply}
-        stop_reason = "end_turn"
     usage = {"input_tokens": 10, "output_tokens": 5}
-    events: list[Json] = [
-        {"type": "message_start", "message": {"id": "mock", "role": "assistant", "usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
+    message = {"id": _call_id(), "role": "assistant", "usage": usage}
+    events: list[Json] = [{"type": "message_start", "message": message}]
+    for index, part in enumerate(_parts(reply)):
+        block: Json
+        if isinstance(part, ToolCall):
+            block = {"type": "tool_use", "id": _call_id(), "name": part.name, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(part.arguments)}
+        else:
+            block = {"type": "text", "text": ""}
+            delta = {"type": "text_delta", "text": part}
+        events += [
+            {"type": "content_block_start", "index": index, "content_block": block},
+            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_stop", "index": index},
+        ]
+    stop_reason = "end_turn" if isinstance(reply, str) else "tool_use"
+    events += [
         {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": usage},
         {"type": "message_stop"},
     ]
@@ -144,16 +158,20 @@ def _messages_stream(reply: Reply) -> Iterator[str]:
 
 def _chat_completions_stream(reply: Reply) -> Iterator[str]:
     """Encode a reply in the OpenAI chat-completions protocol (Harness 0.1)."""
-    delta: Json
-    if isinstance(reply, ToolCall):
-        function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
-        call = {"index": 0, "id": _call_id(), "type": "function", "function": function}
-        delta, finish_reason = {"tool_calls": [call]}, "tool_calls"
-    else:
-        delta, finish_reason = {"content": reply}, "stop"
+    delta: Json = {"role": "assistant"}
+    for part in _parts(reply):
+        if isinstance(part, ToolCall):
+            calls = delta.setdefault("tool_calls", [])
+            function = {"name": part.name, "arguments": json.dumps(part.arguments)}
+            calls.append(
+                {"index": len(calls), "id": _call_id(), "type": "function", "function": function}
+            )
+        else:
+            delta["content"] = delta.get("content", "") + part
+    finish_reason = "stop" if isinstance(reply, str) else "tool_calls"
     usage = {"prompt_tokens": 10, "completion_tokens": 5}
     chunks: list[Json] = [
-        {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]},
+        {"choices": [{"index": 0, "delta": delta}]},
         {"choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}], "usage": usage},
     ]
     for chunk in chunks:
@@ -163,19 +181,18 @@ def _chat_completions_stream(reply: Reply) -> Iterator[str]:
 
 def _responses_stream(reply: Reply) -> Iterator[str]:
     """Encode a reply in the OpenAI Responses protocol (Codex)."""
-    item: Json
-    if isinstance(reply, ToolCall):
-        namespace, _, name = reply.name.rpartition(".")
-        item = {"type": "function_call", "call_id": _call_id(), "name": name}
-        item |= {"namespace": namespace or None, "arguments": json.dumps(reply.arguments)}
-    else:
-        content = [{"type": "output_text", "text": reply}]
-        item = {"type": "message", "role": "assistant", "id": _call_id(), "content": content}
-    events: list[Json] = [
-        {"type": "response.created", "response": {"id": "mock"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "mock"}},
-    ]
+    events: list[Json] = [{"type": "response.created", "response": {"id": "mock"}}]
+    for part in _parts(reply):
+        item: Json
+        if isinstance(part, ToolCall):
+            namespace, _, name = part.name.rpartition(".")
+            item = {"type": "function_call", "call_id": _call_id(), "name": name}
+            item |= {"namespace": namespace or None, "arguments": json.dumps(part.arguments)}
+        else:
+            content = [{"type": "output_text", "text": part}]
+            item = {"type": "message", "role": "assistant", "id": _call_id(), "content": content}
+        events.append({"type": "response.output_item.done", "item": item})
+    events.append({"type": "response.completed", "response": {"id": "mock"}})
     for event in events:
         yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
