@@ -7,6 +7,7 @@ from afterword.embedding import InstalledModel, install_model
 from afterword.errors import InvalidInput
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.recall.embedding_backlog import EmbeddingBacklog
+from afterword.recall.excerpts.reversal_job import refresh_reversals
 from afterword.records import Progress
 from afterword.runtime.resources import NO_MODEL, Runtime
 from afterword.store.search_index import Corpus
@@ -52,3 +53,4 @@ def embed_backlog(
             done += batch
             if progress:
                 progress("Embedding", done, max(total, done))
+    refresh_reversals(runtime.database, embedder)

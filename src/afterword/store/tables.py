@@ -18,6 +18,7 @@ from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import Excerpts
 from afterword.store.history.ledger import Ledger
 from afterword.store.history.messages import Messages
+from afterword.store.history.reversal_links import ReversalLinks
 from afterword.store.history.sessions import HistorySessions
 from afterword.store.ids import IdentityHasher
 from afterword.store.memory_queries import Memories
@@ -85,6 +86,7 @@ class Tables:
         self.ledger = Ledger(connection, device)
         self.sessions = HistorySessions(connection)
         self.excerpts = Excerpts(connection, self.identity)
+        self.reversal_links = ReversalLinks(connection)
         self.messages = Messages(
             connection, self.revision_log, self.ledger, self.sessions, self.excerpts
         )

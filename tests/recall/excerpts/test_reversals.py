@@ -1,7 +1,14 @@
 """Later statements supersede earlier ones, and temporary ones expire."""
 
+from datetime import timedelta
+
 import pytest
 from support.library import texts
+
+from afterword.agent.jobs.embed import EmbedJob
+from afterword.recall.excerpts import reversals
+from afterword.recall.excerpts.reversal_job import refresh_reversals
+from afterword.records import now
 
 OLD = "The reports service talks to MySQL on the old cluster."
 NEW = "Correction: we moved reports off MySQL, it's on Postgres now."
@@ -131,3 +138,66 @@ def test_a_chinese_correction_of_a_memory_goes_to_review(past):
     past.library.remember("报表服务的数据库用 MySQL。")
     past.host().turn("更正：报表服务的数据库用 Postgres。")
     assert any("Postgres" in each.text for each in past.library.pending())
+
+
+PNPM, BUN = "Always use pnpm in this repo, never npm.", "Forget pnpm, from now on we use bun here."
+
+
+@pytest.fixture
+def start_and_searches(past, monkeypatch):
+    """Return the start context, and how many searches for a reversal it took."""
+    searches, search = [], reversals.later_statements
+    monkeypatch.setattr(reversals, "later_statements", lambda *x: searches.append(x) or search(*x))
+
+    def start():
+        searches.clear()
+        return past.library.context_at("start").text, len(searches)
+
+    return start
+
+
+def store_reversals(past):
+    runtime = past.library.workspace.runtime
+    assert refresh_reversals(runtime.database, runtime.embedder())
+
+
+def test_stored_reversals_spare_the_search_until_an_excerpt_changes(
+    lanes, past, start_and_searches
+):
+    def check(*, is_reversed):
+        searched, searches = start_and_searches()
+        assert searches
+        assert (PNPM in searched, "see the later" in searched) == (True, is_reversed)
+        store_reversals(past)
+        assert start_and_searches() == (searched, 0)
+
+    past.session(PNPM, days=20)
+    check(is_reversed=False)
+    past.session(BUN)
+    check(is_reversed=True)
+    later = past.excerpts("instruction")[-1].evidence[0]
+    past.library.forget(later)
+    check(is_reversed=False)
+    past.library.restore(later)
+    check(is_reversed=True)
+    past.library.purge(later)
+    check(is_reversed=False)
+
+
+def test_stored_reversals_end_when_a_later_excerpt_expires(past, start_and_searches, monkeypatch):
+    past.session(PNPM, days=20)
+    past.session("For now, always use bun in this repo instead of pnpm.", days=1)
+    store_reversals(past)
+    assert start_and_searches()[1] == 0
+    later = now() + timedelta(days=60)
+    monkeypatch.setattr("afterword.store.history.reversal_links.now", lambda: later)
+    assert start_and_searches()[1]
+
+
+def test_an_engine_that_ends_at_once_still_stores_the_reversals(past, start_and_searches):
+    past.session(PNPM)
+    job = EmbedJob(past.library.workspace.runtime.locations)
+    job.use(None)
+    job.stop()
+    start, searches = start_and_searches()
+    assert (PNPM in start, searches) == (True, 0)

@@ -1,17 +1,20 @@
-"""Background job that derives excerpts and embeds new records."""
+"""Background job that derives excerpts, embeds new records and detects reversals."""
 
 import logging
 import threading
 import time
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
 
 from afterword.errors import AfterwordError
 from afterword.files import try_lock
 from afterword.history.excerpts.job import refresh_excerpts
 from afterword.locations import Locations
 from afterword.recall.embedding_backlog import EmbeddingBacklog
+from afterword.recall.excerpts.reversal_job import refresh_reversals
 from afterword.recall.semantic import Embedder
 from afterword.store.database import Database
+from afterword.store.tables import Tables
 
 POLL_SECONDS = 2.0
 """How often to poll for other processes' writes. A hook embeds nothing itself."""
@@ -20,6 +23,7 @@ POLL_SECONDS = 2.0
 _DERIVE_SECONDS = 0.05
 _PASS_SECONDS = 10.0
 _STOP_WAIT_SECONDS = 2.0
+_LAST_REVERSALS_SECONDS = 0.5
 
 
 class EmbedJob:
@@ -28,13 +32,16 @@ class EmbedJob:
     def __init__(self, locations: Locations) -> None:
         self._locations = locations
         self._embedder: Embedder | None = None
+        self._is_in_use = False
+        self._linked: Tables | None = None
+        """The state of the library in which all reversals were last found to be stored."""
         self._has_work = threading.Event()
         self._is_stopping = False
         self._thread = threading.Thread(target=self._run, name="embed", daemon=True)
         self._thread.start()
 
     def use(self, embedder: Embedder | None) -> None:
-        self._embedder = embedder
+        self._embedder, self._is_in_use = embedder, True
         self.wake()
 
     def wake(self) -> None:
@@ -52,15 +59,28 @@ class EmbedJob:
                 # In this order, or a `stop` between the two would be missed.
                 self._has_work.clear()
                 if self._is_stopping:
-                    return
+                    break
                 try:
                     if database.exists():
                         refresh_excerpts(database, _DERIVE_SECONDS)
                     if (embedder := self._embedder) and database.exists():
                         self._embed(embedder, database)
+                    if not was_woken:
+                        self._link(database, self._has_work.is_set)
                 except (AfterwordError, OSError) as error:
                     if was_woken:
                         logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
+            # A headless session ends before the job is ever idle.
+            deadline = time.monotonic() + _LAST_REVERSALS_SECONDS
+            with suppress(AfterwordError, OSError), database.busy_timeout(_LAST_REVERSALS_SECONDS):
+                self._link(database, lambda: time.monotonic() > deadline)
+
+    def _link(self, database: Database, should_stop: Callable[[], bool]) -> None:
+        if self._is_in_use and database.exists():
+            with database.read() as tables:
+                is_unchanged = tables is self._linked
+            if not is_unchanged and refresh_reversals(database, self._embedder, should_stop):
+                self._linked = tables
 
     def _embed(self, embedder: Embedder, database: Database) -> None:
         embedder.load_vectors(database)

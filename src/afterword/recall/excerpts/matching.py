@@ -1,16 +1,23 @@
 """Keyword and vector retrieval over a project's excerpts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from afterword.recall import scoring
+from afterword.recall.excerpts import weights as models
 from afterword.recall.postings import read_within_budget
 from afterword.recall.semantic import Embedder
 from afterword.store.history.excerpts import term_prefix
+from afterword.store.history.reversal_links import Links
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
+
+if TYPE_CHECKING:
+    from afterword.recall.vectors import VectorCache
 
 NEIGHBOURS = 24
 COSINE_CENTRE = 0.8
@@ -46,7 +53,16 @@ class ExcerptIndex:
         self._tables = tables
         self._embedder = embedder
         self._groups = tables.excerpts.groups(view)
+        self._project = view.project
         self.size = sum(self._groups.values())
+        self.model = embedder.model.id if embedder else "words"
+        self.has_missed_vectors = False
+        """Whether a search went without the vectors, because they were still loading."""
+
+    @cached_property
+    def stored_reversals(self) -> Links | None:
+        """The reversals that were detected in advance. None if they are out of date."""
+        return self._tables.reversal_links.get(self._project, self.model, models.reversal_rules())
 
     def match(self, terms: Iterable[str]) -> TermMatches:
         index = self._tables.excerpts.index
@@ -79,10 +95,7 @@ class ExcerptIndex:
         among: Collection[int] | None = None,
     ) -> dict[int, float]:
         """Return the top cosines by document. `vector` is called last, since it may block."""
-        if self._embedder is None:
-            return {}
-        shortlist = partial(matches.best, _VECTOR_SHORTLIST)
-        with self._embedder.vectors(self._tables, "excerpt", shortlist) as vectors:
+        with self._vectors(partial(matches.best, _VECTOR_SHORTLIST)) as vectors:
             if vectors is None:
                 return {}
             if among is None:
@@ -92,16 +105,25 @@ class ExcerptIndex:
             return vectors.nearest(query_vector, rows, limit) if (query_vector := vector()) else {}
 
     def cosines(self, vector: bytes | None, docs: Collection[int]) -> dict[int, float]:
-        if self._embedder is None or vector is None:
+        if vector is None:
             return {}
-        with self._embedder.vectors(self._tables, "excerpt") as vectors:
+        with self._vectors() as vectors:
             return vectors.cosines(vector, vectors.rows_of(docs)) if vectors else {}
 
     def vector_of(self, doc: int) -> bytes | None:
-        if self._embedder is None:
-            return None
-        with self._embedder.vectors(self._tables, "excerpt", lambda: [doc]) as vectors:
+        with self._vectors(lambda: [doc]) as vectors:
             return vectors.vector_of(doc) if vectors else None
+
+    @contextmanager
+    def _vectors(
+        self, shortlist: Callable[[], Sequence[int]] | None = None
+    ) -> Iterator["VectorCache | None"]:
+        if self._embedder is None:
+            yield None
+            return
+        with self._embedder.vectors(self._tables, "excerpt", shortlist) as vectors:
+            self.has_missed_vectors |= vectors is None
+            yield vectors
 
 
 def mean_neighbour_cosine(nearest: Mapping[int, float]) -> float:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from afterword.recall.excerpts import weights
@@ -25,14 +25,15 @@ from afterword.text.sentences import is_question, sentences
 from afterword.text.similarity import term_set
 from afterword.text.tokenize import salience
 
+STEP_THRESHOLDS = (0.0, 1.0, 1.0)
+"""The threshold for each step of a chain. Later steps build on a guess, so theirs is higher."""
+
 _MIN_COMPARED_COVERAGE = 0.25
 _CERTAIN_LOGIT = 100.0
 # Excerpts have higher cosines with each other than with a prompt, by about this much.
 _EXCERPT_COSINE_OFFSET = 0.03
 _TEMPLATE_CHARACTERS = 40
 _NUMBER_PATTERN = r"\d+(?:\.\d+)*"
-# The threshold for each step of a chain. Later steps build on a guess, so theirs is higher.
-_STEP_THRESHOLDS = (0.0, 1.0, 1.0)
 
 
 class ReversalMatch(NamedTuple):
@@ -48,38 +49,56 @@ class ReversalMatch(NamedTuple):
     @property
     def logit(self) -> float:
         model = "reversal by meaning" if "cosine" in self.features else "reversal by words"
-        return weights.logit(model, self.inputs) + (_CERTAIN_LOGIT if self.is_certain else 0.0)
+        logit = weights.split_logit(model, self.features, *self._corpus)
+        return logit + (_CERTAIN_LOGIT if self.is_certain else 0.0)
 
     @property
     def inputs(self) -> dict[str, float]:
         """The features as the model takes them, split between its sparse and dense weights."""
+        return weights.split_by_density(self.features, *self._corpus)
+
+    @property
+    def _corpus(self) -> tuple[int, float | None]:
+        """The size and the density of the corpus."""
         features = self.features
         density = (
             features["cosine"] - features["above neighbours"] - _EXCERPT_COSINE_OFFSET
             if "cosine" in features
             else None
         )
-        return weights.split_by_density(features, max(self.size, weights.SMALL_CORPUS), density)
+        return max(self.size, weights.SMALL_CORPUS), density
 
 
 def reversal_chain(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, excerpt: Excerpt
 ) -> Iterator[tuple[int, Excerpt]]:
     """Yield the chain of likely reversals: of `excerpt`, then of that one, and so on."""
-    for threshold in _STEP_THRESHOLDS:
-        candidates = later_statements(tables, view, index, doc, excerpt)
-        passed = sorted((x for x in candidates if x.logit >= threshold), key=lambda x: -x.logit)
-        if (later := next((x for x in passed if is_valid(tables, view, x.excerpt)), None)) is None:
+    stored = index.stored_reversals if excerpt.kind is ExcerptKind.INSTRUCTION else None
+    for threshold in STEP_THRESHOLDS:
+        links = (stored or {}).get(doc)
+        if links is None:
+            links = likely_links(later_statements(tables, view, index, doc, excerpt))
+        passed = [other for other, logit in links if logit >= threshold]
+        later = tables.excerpts.unexpired(view, passed) if passed else {}
+        valid = (x for x in passed if x in later and is_valid(tables, view, later[x]))
+        if (other := next(valid, None)) is None:
             return
-        doc, excerpt = later.doc, later.excerpt
+        doc, excerpt = other, later[other]
         yield doc, excerpt
+
+
+def likely_links(matches: Iterable[ReversalMatch]) -> list[tuple[int, float]]:
+    """Return the document and the logit of each match that may be a reversal, best first."""
+    scored = sorted(((x.doc, x.logit) for x in matches), key=lambda each: -each[1])
+    return [each for each in scored if each[1] >= min(STEP_THRESHOLDS)]
 
 
 def later_statements(
     tables: Tables, view: Visibility, index: ExcerptIndex, doc: int, earlier: Excerpt
 ) -> Iterator[ReversalMatch]:
     """Yield the later excerpts on the same subject, each with its reversal features."""
-    keywords = index.match(terms_of(earlier.text))
+    # Sorted, so that every process breaks ties alike.
+    keywords = index.match(sorted(terms_of(earlier.text)))
     vector = index.vector_of(doc)
     nearest = index.nearest(lambda: vector, NEIGHBOURS, keywords, [doc]) if vector else {}
     docs = {*keywords.best(NEIGHBOURS, [doc]), *nearest}
