@@ -2,21 +2,24 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
 
 from benchmarks import harvest, report, sandbox
-from benchmarks.replay import blind, sessions
+from benchmarks.replay import blind, latency, sessions
 from benchmarks.replay.clone import Clone
+from benchmarks.replay.host import CLAUDE_CODE, CODEX, Host
 from benchmarks.replay.log_file import LogFile
 from benchmarks.replay.logs import read_log
 from benchmarks.replay.machine import Machine
-from benchmarks.replay.product import THIS_INSTALLATION
+from benchmarks.replay.product import THIS_INSTALLATION, Product
 from benchmarks.replay.repository import CHECKPOINTS, Repository
 from benchmarks.sandbox import BenchmarkError
 
@@ -64,10 +67,40 @@ def text(rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
+def use(minute, name, tool, **arguments):
+    block = {"type": "tool_use", "id": name, "name": tool, "input": arguments}
+    return claude(minute, "assistant", [block])
+
+
+def result(minute, name, output, is_error=False):
+    block = {"type": "tool_result", "tool_use_id": name, "content": output, "is_error": is_error}
+    return claude(minute, "user", [block])
+
+
+def peer_writing(files):
+    """A peer whose installer writes these files in the home folder."""
+    commands = (f"printf %s {shlex.quote(text)} > ~/{path}" for path, text in files.items())
+    return Product("peer", " && ".join(commands), "true")
+
+
+def hooks(**entries):
+    return json.dumps({"hooks": {name: [{"hooks": [x]}] for name, x in entries.items()}})
+
+
+ECHO = {"type": "command", "command": "echo Seen before."}
+PEER = peer_writing(
+    {".claude/settings.json": hooks(UserPromptSubmit=ECHO, PostToolUseFailure=ECHO)}
+)
+
 # The Codex session runs in the middle of this one.
 LONG = [
     claude(10, "user", "remember: the staging gateway listens on port 8443"),
     claude(11, "assistant", "Noted."),
+    use(12, "a", "Bash", command="make check"),
+    result(13, "a", "Exit code 2\nNo rule to make target", is_error=True),
+    use(14, "b", "Read", file_path=f"{FOLDER}/README"),
+    result(15, "b", "A shop"),
+    claude(16, "assistant", "There is no check."),
     claude(90, "user", "remember: invoices are rounded per line, never on the total"),
     claude(91, "assistant", "Noted: invoices are rounded per line."),
 ]
@@ -153,6 +186,103 @@ def test_the_past_is_recalled_and_the_future_is_not(repository, tmp_path, monkey
     assert f"injection, % | {25 * injected:.1f} |" in report.sessions(figures)
 
 
+def test_a_peers_injections_at_tool_calls_are_counted_and_can_be_judged(repository, tmp_path):
+    out = tmp_path / "out.jsonl"
+    figures = sessions.measure([repository], out, PEER)["shop"]
+
+    shares = ("calls", "calls_injected", "PreToolUse", "PostToolUseFailure")
+    assert [figures[key] for key in shares] == [2, 50, 0, 50]
+    (row,), _ = blind.make_sheet([out], 9, blind.ANY_TOOL_EVENT, 1)
+    assert row == {
+        "id": 1,
+        "prompt": LONG[0]["message"]["content"],
+        "previous_reply": "",
+        "said": "Noted.",
+        "call": 'Bash {"command": "make check"}',
+        "error": "Exit code 2\nNo rule to make target",
+        "next": [{"said": "", "call": 'Read {"file_path": "~/project/README"}'}],
+        "reply": "There is no check.",
+        "texts": ["Seen before."],
+    }
+
+
+@pytest.mark.usefixtures("models_dir")
+def test_hooks_are_timed_beside_a_peers_after_copies_of_the_past(repository, tmp_path, monkeypatch):
+    monkeypatch.setattr(sandbox, "CACHE", tmp_path)
+    sizes = latency.measure([repository], [PEER], copies=[3])
+
+    # Three times the Codex session's four, and none of the probing session's.
+    assert sizes["3 sessions"]["messages"] == 12
+    for figures in sizes["3 sessions"]["products"].values():
+        counted = ("UserPromptSubmit", "call", "Stop", "SessionStart", "early_start")
+        assert [figures[f"{name}_count"] for name in counted] == [2, 2, 2, 1, 1]
+    assert "| A prompt, p50, % of peer's |" in report.hooks(sizes)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "meta"),
+    [(CLAUDE_CODE, '{"command": "ls"}', None), (CODEX, {"command": "ls"}, {"threadId": "s"})],
+)
+def test_a_tool_hook_gets_its_input_as_the_host_passes_it(tmp_path, name, given, meta):
+    mirror = """import json, sys
+for line in sys.stdin:
+    if "id" in (request := json.loads(line)):
+        content = [{"type": "text", "text": json.dumps([request["params"]])}]
+        print(json.dumps({"id": 1, "result": {"content": content}}), flush=True)"""
+    server = {"command": sys.executable, "args": ["-c", mirror]}
+    hook = {"type": "mcp_tool", "server": "m", "tool": "t", "input": {"given": "${tool_input}"}}
+    files = dict.fromkeys((".claude/settings.json", ".codex/hooks.json"), hooks(PreToolUse=hook))
+    files[".claude.json"] = json.dumps({"mcpServers": {"m": server}})
+    files[".codex/config.toml"] = "[mcp_servers.m]\n" + "\n".join(
+        f"{key} = {json.dumps(value)}" for key, value in server.items()
+    )
+    machine = Machine(tmp_path / "home", peer_writing(files))
+    machine.install(name)
+    with closing(Host(machine, name, "s", tmp_path / "log")) as host:
+        (seen,) = json.loads(host.event("PreToolUse", "Bash", tool_input={"command": "ls"}))
+    assert (seen["arguments"], seen.get("_meta")) == ({"given": given}, meta)
+
+
+def test_claude_codes_parallel_calls_end_in_one_batch_and_an_invalid_call_has_no_hooks():
+    rows = [
+        claude(1, "user", "Look around", promptId="p"),
+        use(2, "a", "Agent", prompt="Search the code"),
+        use(3, "b", "Bash", command="false"),
+        result(4, "b", "Exit code 1", is_error=True),
+        result(5, "a", "Nothing"),
+        use(6, "c", "Edit"),
+        result(7, "c", "<tool_use_error>Read it first</tool_use_error>", is_error=True),
+    ]
+    prompt, *events = read_log("s", text(rows)).events
+    assert prompt.turn == "p"
+    assert [(x.name, x.rows, *(call.id for call in x.calls)) for x in events] == [
+        ("PreToolUse", 2, "a"),
+        ("SubagentStart", 2, "a"),
+        ("PreToolUse", 3, "b"),
+        ("PostToolUseFailure", 3, "b"),
+        ("PostToolUse", 4, "a"),
+        ("PostToolBatch", 5, "a", "b"),
+    ]
+
+
+def test_a_codex_command_ends_at_the_poll_that_sees_its_exit():
+    def call(name, tool, output, **arguments):
+        request = {"call_id": name, "name": tool, "arguments": json.dumps(arguments)}
+        yield codex(2, "function_call", "response_item", **request)
+        yield codex(2, "function_call_output", "response_item", call_id=name, output=output)
+
+    rows = [
+        *codex_session(0, "Run the tests")[:4],
+        *call("a", "exec_command", "Process running with session ID 7\nOutput:\n", cmd="go test"),
+        *call("b", "write_stdin", "Process exited with code 1\nOutput:\nFAIL", session_id=7),
+    ]
+    _, before, after = read_log("s", text(rows)).events
+    assert [(x.name, x.rows) for x in (before, after)] == [("PreToolUse", 5), ("PostToolUse", 7)]
+    (seen,) = after.calls
+    assert (seen.tool, seen.input, seen.response) == ("Bash", {"command": "go test"}, "FAIL")
+    assert seen.has_failed
+
+
 def test_the_longest_copy_that_is_there_is_read(repository):
     logs = [(log.session, log.host, len(log.lines)) for log in Repository(repository).logs()]
     assert logs == [("long", "claude-code", len(LONG)), ("short", "codex", len(SHORT))]
@@ -212,7 +342,7 @@ def test_nobody_types_in_a_script_or_a_subagent(source):
 
 def test_real_logs_are_harvested_and_scaled(repository):
     figures = harvest.measure_real([repository])
-    assert (figures["files"], figures["messages"]) == (2, 8)
+    assert (figures["files"], figures["messages"]) == (2, 9)
     assert figures["cpu_seconds_for_200_mb"] > figures["cpu_seconds"] > 0
     assert "| Logs | 2 |  |" in report.harvest({"generated": {}, "real": figures})
 
