@@ -1,5 +1,6 @@
 """Tool definitions, their result types, and argument validation."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -100,12 +101,16 @@ class Tool:
         }
 
     def validate(self, arguments: object) -> dict[str, Any]:
-        """Validate the arguments against the schema, dropping nulls. Raises InvalidInput."""
+        """Validate the arguments against the schema. Raises InvalidInput.
+
+        Models often send null for an argument that they mean to leave out, and some send every
+        value as a string. So nulls are dropped, and a string that spells the declared type is read.
+        """
         import fastjsonschema
 
         if isinstance(arguments, dict):
-            # Models often send null for an argument that they mean to leave out.
-            arguments = {name: value for name, value in arguments.items() if value is not None}
+            typed = {x: _as_declared(y, self.properties.get(x, {})) for x, y in arguments.items()}
+            arguments = {name: value for name, value in typed.items() if value is not None}
         try:
             return self._validator(arguments)
         except fastjsonschema.JsonSchemaValueException as error:
@@ -121,6 +126,17 @@ class Tool:
 
         validate: Callable[[object], dict[str, Any]] = fastjsonschema.compile(self.parameters)
         return validate
+
+
+def _as_declared(value: object, schema: Schema) -> object:
+    """Return what a string spells in JSON, if the schema declares another type than string."""
+    declared = schema.get("type", "string")
+    if not isinstance(value, str) or declared == "string":
+        return value
+    try:
+        return json.loads(value.lower() if declared == "boolean" else value)
+    except (ValueError, RecursionError):
+        return value
 
 
 def text(description: str | None = None) -> Schema:
