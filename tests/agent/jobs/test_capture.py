@@ -140,7 +140,9 @@ def test_machine_turns_are_not_taken_for_the_person(library, record, project):
     assert chat.converse(notification, "") == []
     subagent = RecordedChat(chat.engine, project)
     subagent.session |= {"subagent": True, "parent": chat.session["id"]}
-    assert subagent.converse(f"Always use pnpm in this repo. {QUESTION}", "It is 8443.") == []
+    assert (
+        FACT in subagent.converse(f"Always use pnpm in this repo. {QUESTION}", "It is 8443.").text
+    )
     chat.engine.close()
     assert (history(library), library.pending()) == ([], [])
 

@@ -220,7 +220,7 @@ def test_a_cancelled_turn_still_stores_the_persons_fact(harness):
     assert FACT in harness.run(QUESTION).requests[0].user_text
 
 
-def test_machine_turns_recall_and_store_nothing(harness):
+def test_machine_turns_store_nothing_and_only_a_subagent_recalls(harness):
     remember(harness.cwd, FACT)
     harness.mount()
     notified = harness.run("<task-notification>staging port job 4 done</task-notification>")
@@ -237,7 +237,8 @@ def test_machine_turns_recall_and_store_nothing(harness):
         "the parent to hear of the subagent's end",
     )
     harness.reset()
-    assert "port 8443" not in json.dumps([each.body for each in harness.model.requests])
+    told = {x.session_id for x in harness.model.requests if "port 8443" in json.dumps(x.body)}
+    assert told == {request.session_id}
     assert memories(harness.cwd) == [(FACT, "confirmed")]
 
 

@@ -9,7 +9,9 @@ from support import harness_runtimes as runtimes
 from support.harness import ToolCall, wait_until
 from support.harness_stand_in import MALFORMED, MANIFEST
 
+from afterword.agent.inputs import SubagentTask
 from afterword.hosts.dsh import install
+from afterword.hosts.dsh.params import inputs_of, session_of
 from afterword.hosts.dsh.patch_file import PatchFile
 
 FOUND = "Memory: 1 found"
@@ -166,7 +168,7 @@ def test_goal_rounds_are_sent_but_not_the_completion(harness, stand_in):
     ]
 
 
-def test_a_subagent_has_tools_but_no_recall(harness, stand_in):
+def test_a_subagent_has_tools_and_recall_but_no_reminder(harness, stand_in):
     harness.mount(command=stand_in.command())
     parent = harness.new_session()
 
@@ -179,11 +181,14 @@ def test_a_subagent_has_tools_but_no_recall(harness, stand_in):
     (call,) = wait_until(lambda: stand_in.params("tool"), "the subagent's call")
     harness.turns(call["session"]["id"], 1)
     harness.reset()
-    assert call["session"]["subagent"]
+    assert (call["session"]["subagent"], call["session"]["root"]) == (True, parent)
     assert call["session"] in [end["session"] for end in stand_in.params("turn_end")]
-    asked = stand_in.params("step") + stand_in.params("stopping")
-    assert {params["session"]["id"] for params in asked} == {parent}
-    assert len(stand_in.params("step")) == 1
+    assert {params["session"]["id"] for params in stand_in.params("stopping")} == {parent}
+    _, step = stand_in.params("step")
+    assert list(inputs_of(step["messages"][0], session_of(step))) == [
+        SubagentTask(step["messages"][0]["id"], "Look around")
+    ]
+    assert step["session"] == call["session"]
 
 
 def test_a_compaction_is_reported(harness, stand_in):

@@ -1,6 +1,5 @@
 """Parser for DeepSeek Harness events, live or in a session log."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -35,20 +34,12 @@ from afterword.history.logs.format_1_text import text_in_format_1
 from afterword.history.logs.message_keys import subkey
 from afterword.history.logs.parser import LogParser
 from afterword.host_specs.dsh import HOST
+from afterword.host_specs.dsh_tools import EDITOR_PATH_FIELDS, SHELLS, parse_shell_result
 
 _FORMATS = (0, 3, 4)
-_SHELLS = ("bash", "pwsh")
-_PATH_FIELDS: dict[str | None, str] = {
-    "edit": "file_path",
-    "write": "file_path",
-    "str_replace_editor": "path",
-}
 _QUESTION, _PLAN = "ask_user_question", "exit_plan_mode"
 _PLAN_FEEDBACK = "Error: The user chose to keep planning; their feedback: "
 _REFUSAL = "Error: the user rejected "
-_FAILURE = r"\n\[(?:exit code: -?\d+|killed by signal: [^\]\n]+|timed out after \d+ms)\]\Z"
-_STILL_RUNNING = r"\Astarted background job |\[still running\b[^\n]*\]"
-_MARKER_CHARACTERS = 600
 # A call that a script of the agent's made, with its result.
 _DISPATCHES = ("tool/ptc-dispatch", "tool/code-dispatch")
 # Phrases that every release has in its system prompt. Only the MCP server's has the second too.
@@ -190,11 +181,11 @@ class HarnessEvents:
     def _parse_call(self, call_id: str | None, call: Row, clock: RowClock) -> list[Item]:
         tool = name_field(call, "name")
         self._tools.put(call_id, tool)
-        if tool not in (*_SHELLS, *_PATH_FIELDS, _QUESTION, _PLAN):
+        if tool not in (*SHELLS, *EDITOR_PATH_FIELDS, _QUESTION, _PLAN):
             return []
         if (arguments := json_object(call.get("arguments"))) is None:
             return [malformed_row_gap("tool/call")]
-        if tool in _SHELLS:
+        if tool in SHELLS:
             return self._calls.command(call_id, arguments.get("command"), self.cwd)
         if tool == _PLAN:
             plan = message_text([string(arguments.get("plan"))], "assistant")
@@ -202,7 +193,7 @@ class HarnessEvents:
         if tool == _QUESTION:
             self._questions.put(call_id, objects(arguments.get("questions")))
         elif arguments.get("command") != "view":
-            return self._calls.edits(call_id, [arguments.get(_PATH_FIELDS[tool])], self.cwd)
+            return self._calls.edits(call_id, [arguments.get(EDITOR_PATH_FIELDS[tool])], self.cwd)
         return []
 
     def _parse_result(self, call_id: str | None, result: Row, clock: RowClock) -> list[Item]:
@@ -216,13 +207,11 @@ class HarnessEvents:
             self._calls.finish(
                 call_id, "refused" if output.startswith(_REFUSAL) else "failed", output
             )
-        elif tool not in _SHELLS:
+        elif tool not in SHELLS:
             self._calls.finish(call_id, "ok")
-        elif failure := re.search(_FAILURE, output[-_MARKER_CHARACTERS:]):
-            printed = output.removesuffix(failure[0]).removeprefix("(no output)")
-            self._calls.finish(call_id, "failed", printed.replace("[stderr]\n", ""))
-        elif not re.search(_STILL_RUNNING, output[-_MARKER_CHARACTERS:]):
-            self._calls.finish(call_id, "ok", output.replace("[stderr]\n", ""))
+        elif ended := parse_shell_result(output):
+            printed, has_failed = ended
+            self._calls.finish(call_id, "failed" if has_failed else "ok", printed)
         items: list[Item] = []
         for number, (role, text) in enumerate(messages):
             key = subkey(call_id or "", str(number))

@@ -11,7 +11,7 @@ from afterword.agent.backend import Backend
 from afterword.agent.guard.calls import denial_message
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import AgentAction, HumanMessage, Session
+from afterword.agent.inputs import HumanMessage, Request, Session
 from afterword.agent.notices import Notice
 from afterword.agent.tools.base import Question, ToolResult
 from afterword.agent.turns import RecallOffer
@@ -19,7 +19,7 @@ from afterword.errors import AfterwordError, HostError
 from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh import brain_hub
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
-from afterword.hosts.dsh.params import Params, input_of, session_of, settings_of
+from afterword.hosts.dsh.params import Params, inputs_of, session_of, settings_of
 from afterword.hosts.dsh.protected_paths import NO_GUARD, protected_paths
 from afterword.settings import Settings
 from afterword.text.caches import put_bounded
@@ -45,6 +45,7 @@ class Engine:
         self._offers: dict[object, RecallOffer] = {}
         self._in_turn: dict[str, Session] = {}
         self._is_scripted = False
+        self._had_only_calls = False
 
     def handle(self, request_id: object, method: str, params: Params) -> Result:
         """Dispatch one request and return its result.
@@ -57,6 +58,8 @@ class Engine:
     def after_reply(self, method: str) -> None:
         """Do the work that no turn should wait for. Its errors surface in the next request."""
         self._jobs.capture.write_usage(self._turns.usage.take())
+        if method == "question" or (method == "step" and self._had_only_calls):
+            return
         with suppress(AfterwordError), self._backend.request():
             if method in ("hello", "step"):
                 self._backend.record_capture_settings()
@@ -91,6 +94,8 @@ class Engine:
                     self._turns.accepted(offer, params["handles"])
             case "offer":
                 return self._offer(request_id, params)
+            case "question":
+                return {"reason": self._turns.question(session_of(params), params["command"])}
             case "guard":
                 protected = protected_paths(self._backend.locations)
                 cwd = Path(params["cwd"])
@@ -147,29 +152,38 @@ class Engine:
         self._turns = self._backend.turns(HostProfile(HOST, interactive, caveat=caveat))
         protected = protected_paths(self._backend.locations)
         try:
-            settings = self._backend.settings()
-            return manifest(settings, is_in_use=self._backend.is_in_use(), protected=protected)
+            settings, is_in_use = self._backend.settings(), self._backend.is_in_use()
         except AfterwordError:
             # The first message reports the error, and the tools work once it is repaired.
-            return manifest(Settings(), protected=protected)
+            settings, is_in_use = Settings(), True
+        return manifest(
+            settings, is_in_use=is_in_use, is_interactive=interactive, protected=protected
+        )
 
     def _check(self) -> Result:
         status = self._backend.library(HOST).status()
         return {"ok": status.fault is None, "detail": status.fault or status.library}
 
     def _step(self, request_id: object, params: Params) -> Result:
-        inputs = [input_of(message) for message in params["messages"]]
         session = self._enter(params)
-        if not all(isinstance(each, AgentAction) for each in inputs):
+        inputs = [each for message in params["messages"] for each in inputs_of(message, session)]
+        self._had_only_calls = not any(isinstance(each, Request) for each in inputs)
+        if not self._had_only_calls:
             # Wait for this session's own last turn only if the prompt may be a follow-up to it.
             is_follow_up = any(
                 isinstance(x, HumanMessage) and may_follow_up(x.text) for x in inputs
             )
             self._jobs.catch_up(without=None if is_follow_up else session.id)
         recall = params.get("recall", True)
-        injection = self._turns.step(session, params["turn"], inputs, recall=recall)
-        if recall:
+        # Calls begin no turn, or an engine that was replaced in the middle of one would forget its
+        # `/nomem` and `#private`.
+        number = None if self._had_only_calls else params["turn"]
+        injection = self._turns.step(session, number, inputs, recall=recall)
+        if recall and injection.notices:
             put_bounded(self._undelivered, request_id, injection, _MAX_UNANSWERED)
+        elif recall:
+            # The shim confirms only notices.
+            self._turns.delivered(injection)
         if self._turns.announces_privacy(session, inputs):
             return _notices_result([*injection.notices, _PRIVATE_TURN])
         return _notices_result(injection.notices)

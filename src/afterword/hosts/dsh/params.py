@@ -1,34 +1,48 @@
 """Parses the parameters of the shim's requests."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from afterword.agent.event_capture import message_identity
-from afterword.agent.inputs import AgentAction, GoalRound, HumanMessage, Input, Session
+from afterword.agent.inputs import GoalRound, HumanMessage, Input, Session, SubagentTask, ToolCall
 from afterword.errors import InvalidInput
 from afterword.host_specs.dsh import HOST
+from afterword.hosts.dsh.tool_calls import inputs_of_call
 from afterword.settings import UNGUARDED
 from afterword.text.escaping import replace_invalid_characters
 
 Params = Mapping[str, Any]
+
+# The Harness appends a paragraph of its own to a subagent's task, on how to report back.
+_AFTER_A_TASK = '\nYour parent agent id is "'
 
 
 def session_of(params: Params) -> Session:
     session = params["session"]
     start = Path(session["home"]) if session.get("home") else None
     id = replace_invalid_characters(str(session["id"]))
-    return Session(id, Path(session["cwd"]), bool(session.get("subagent")), start=start)
+    root = replace_invalid_characters(str(session["root"])) if session.get("root") else None
+    return Session(
+        id, Path(session["cwd"]), bool(session.get("subagent")), start=start, parent=root
+    )
 
 
-def input_of(message: Params) -> Input:
-    if message["kind"] == "file":
-        return AgentAction("files", replace_invalid_characters(message["path"]))
-    if message["kind"] == "user":
-        return HumanMessage(message["id"], message["text"], _identity(message))
-    goal = message["goal"]
-    version = replace_invalid_characters(f"{goal['id']}/{goal['revision']}")
-    return GoalRound(message["id"], version, goal["round"], goal.get("objective") or "")
+def inputs_of(message: Params, session: Session) -> Iterator[Input]:
+    match message["kind"]:
+        case "call":
+            yield from inputs_of_call(message)
+        case "file":
+            # From the first release's shim, which stays installed until the next `install`.
+            yield ToolCall("file", (replace_invalid_characters(message["path"]),))
+        case "user" if session.subagent:
+            yield SubagentTask(message["id"], message["text"].partition(_AFTER_A_TASK)[0])
+        case "user":
+            yield HumanMessage(message["id"], message["text"], _identity(message))
+        case _:
+            goal = message["goal"]
+            version = replace_invalid_characters(f"{goal['id']}/{goal['revision']}")
+            yield GoalRound(message["id"], version, goal["round"], goal.get("objective") or "")
 
 
 def settings_of(params: Params) -> Params:

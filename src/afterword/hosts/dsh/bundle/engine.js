@@ -13,6 +13,7 @@ const EMPTY_MANIFEST = {
   rules: '',
   tools: [],
   commands: [],
+  asksBefore: [],
   events: false,
   distill: false,
   stepTimeoutMs: 3000,

@@ -1,17 +1,16 @@
 // Translates between the Harness's objects, which differ by version, and the protocol's.
-/** @import { Agent, Context, Message, Notice, Session, SessionEvent } from './types.js' */
+/** @import { Agent, Context, Message, Notice, Session } from './types.js' */
 import { randomUUID } from 'node:crypto'
 
 export const PLUGIN = 'afterword'
 
-const FILE_TOOLS = ['read', 'edit', 'write']
-const MAX_PATH_LENGTH = 4096
-const MAX_CACHED_HOMES = 500
+const MAX_CACHED_SESSIONS = 500
 const UNATTENDED_ROW = /^@deepseek-ai\/dsh-(headless|sdk-jsonrpc-server)$/
 const USER_INTERFACE_ROW = /^@deepseek-ai\/dsh-(web-app|client-ui-chat)$|\bdsh-tui\b/
 
-/** @type {Map<string, string | undefined>} LRU cache of each session's home folder. */
-const homes = new Map()
+/** @typedef {{ home?: string, root?: string }} Ancestry */
+/** @type {Map<string, Ancestry>} An LRU cache, by session. */
+const ancestries = new Map()
 
 /**
  * Whether a person is at a UI, judged by the profile's rows because its name is arbitrary. An
@@ -45,24 +44,27 @@ export const isSubagent = (session) => session.header.origin === 'subagent'
 export function describeSession(ctx, session) {
   // Harness 0.1 has no such service, and its sessions cannot move.
   const cwd = ctx.get('workingDirectory')?.get(session) ?? session.header.cwd ?? process.cwd()
-  return { id: session.header.id, cwd, home: homeOf(session), subagent: isSubagent(session) }
+  return { id: session.header.id, cwd, ...ancestryOf(session), subagent: isSubagent(session) }
 }
 
 /**
- * The working directory at a session's first turn, which decides its project. A subagent has its parent's.
+ * `home` is the working directory at a session's first turn, which decides its project. A subagent has
+ * its parent's, and a `root`: the person's session that it works for, however deeply it is nested.
  * @param {Session} session
  */
-function homeOf(session) {
+function ancestryOf(session) {
   const { id, cwd, parentSession } = session.header
   let home = cwd
   for (let seq = 0, event; (event = session.eventAt?.(seq)) && event.type !== 'turn/start'; seq++) {
     if (event.type === 'working-directory/change') home = event.data.cwd
   }
-  if (isSubagent(session) && parentSession) home = homes.get(parentSession) ?? home
-  homes.delete(id)
-  homes.set(id, home)
-  if (homes.size > MAX_CACHED_HOMES) homes.delete(homes.keys().next().value ?? id)
-  return home
+  /** @type {Ancestry} */
+  const ancestry =
+    isSubagent(session) && parentSession ? { home, root: parentSession, ...ancestries.get(parentSession) } : { home }
+  ancestries.delete(id)
+  ancestries.set(id, ancestry)
+  if (ancestries.size > MAX_CACHED_SESSIONS) ancestries.delete(ancestries.keys().next().value ?? id)
+  return ancestry
 }
 
 /**
@@ -75,7 +77,7 @@ export function describeOrigin(ctx, session) {
 }
 
 /**
- * The person's messages and the goal rounds among a step's input.
+ * The person's messages, or a subagent's tasks, and the goal rounds among a step's input.
  * @param {Context} ctx
  * @param {Agent} agent
  * @param {Message[]} messages
@@ -97,23 +99,6 @@ export function describeInput(ctx, agent, messages) {
     }
   }
   return input
-}
-
-/**
- * The file that a tool call reads or changes, as input for the next step.
- * @param {SessionEvent['data']} call
- * @returns {object[]}
- */
-export function describeFileUse({ name, callId, arguments: json }) {
-  if (!name || !json || !FILE_TOOLS.includes(name)) return []
-  try {
-    const path = JSON.parse(json).file_path
-    const isPath = typeof path === 'string' && path.length <= MAX_PATH_LENGTH
-    return isPath ? [{ id: String(callId), kind: 'file', path }] : []
-  } catch {
-    // The model wrote the arguments, and the tool reports any error in them.
-    return []
-  }
 }
 
 /**
@@ -150,10 +135,10 @@ export function humanText(messages) {
   return messages.flatMap((each) => (each.source.kind === 'user' ? textsOf(each) : [])).join('\n').trim()
 }
 
-/** @param {Message} message */
+/** @param {Pick<Message, 'content'>} message */
 function textsOf({ content }) {
   return content.flatMap((block) => (block.type === 'text' ? [block.text] : []))
 }
 
-/** @param {Message} message */
-const textOf = (message) => textsOf(message).join('\n')
+/** @param {Pick<Message, 'content'>} message */
+export const textOf = (message) => textsOf(message).join('\n')

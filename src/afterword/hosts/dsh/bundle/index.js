@@ -5,6 +5,7 @@ import { canGuard, guardTools } from './guard.js'
 import { isInteractive, isScripted, PLUGIN } from './harness.js'
 import { Hub } from './hub.js'
 import { launchFor } from './launch.js'
+import { askBeforeCommands } from './question.js'
 import { register } from './register.js'
 import { isRecord } from './replies.js'
 import { addRoutes } from './routes.js'
@@ -52,6 +53,7 @@ async function start(ctx, config, log) {
     const engine = new Engine(launch, host, settings, log)
     ctx.effect(() => () => engine.close())
     guardTools(ctx, engine, log)
+    askBeforeCommands(ctx, engine, log)
     addRoutes(ctx, () => new WorkerPool(launch, { ...host, settings }, log), log)
     register(ctx, engine, await engine.start(), log)
     forwardTurns(ctx, engine, new Hub(ctx, engine, log), log)

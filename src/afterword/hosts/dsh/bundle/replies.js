@@ -1,5 +1,5 @@
 // Validates the shape and size of every engine reply before the Harness sees it.
-/** @import { Answer, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
+/** @import { Answer, CallFields, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
 
 export const PROTOCOL = 1
 
@@ -74,7 +74,8 @@ export function readManifest(result) {
   if (!isTimeout(stepTimeoutMs) || !isTimeout(toolTimeoutMs)) return undefined
   const guard = readWatchList(result.guard)
   const features = { events: result.events === true, distill: result.distill === true, guard }
-  return { rules: rules.toWellFormed(), tools, commands, ...features, stepTimeoutMs, toolTimeoutMs }
+  const triggers = { calls: readCallFields(result.calls), asksBefore: texts(result.asks_before) }
+  return { rules: rules.toWellFormed(), tools, commands, ...features, ...triggers, stepTimeoutMs, toolTimeoutMs }
 }
 
 /** @type {Reader<string | null>} null if the call may run */
@@ -84,11 +85,19 @@ export function readDenial(result) {
   return isText(result.denial, MAX_DEFINITION) && result.denial ? result.denial : undefined
 }
 
+/** @type {Reader<string>} empty if there is nothing to ask */
+export function readQuestion(result) {
+  return isRecord(result) && isText(result.reason, MAX_TEXT) ? result.reason.toWellFormed() : undefined
+}
+
+/** @type {Reader<CallFields>} */
+function readCallFields(value) {
+  return isRecord(value) ? { arguments: texts(value.arguments), outputOf: texts(value.output_of) } : undefined
+}
+
 /** @type {Reader<WatchList>} */
 function readWatchList(value) {
   if (!isRecord(value) || typeof value.quoting !== 'string') return undefined
-  /** @param {unknown} list */
-  const texts = (list) => (Array.isArray(list) ? list.filter((x) => typeof x === 'string') : [])
   return {
     textKeys: texts(value.text_keys),
     markers: texts(value.markers),
@@ -147,6 +156,11 @@ function readList(value, read) {
   if (!Array.isArray(value) || value.length > MAX_ITEMS) return undefined
   const items = value.map(read)
   return items.every((item) => item !== undefined) ? items : undefined
+}
+
+/** @param {unknown} list */
+function texts(list) {
+  return Array.isArray(list) ? list.filter((x) => typeof x === 'string') : []
 }
 
 /**

@@ -2,19 +2,20 @@
 /** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, StepPayload, TurnPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
 /** @import { Hub } from './hub.js' */
+import { TurnCalls } from './calls.js'
 import { distill } from './distill.js'
-import { describeFileUse, describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
+import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
 import { readNotices } from './replies.js'
 
 const STOPPING_TIMEOUT_MS = 1500
 
 /**
  * @typedef {object} SessionState
- * @property {boolean} answered the engine has answered a step of this session
+ * @property {boolean} answered the engine has answered a step of this session, and it is the person's
  * @property {Agent} [agent] set once the engine has answered a step
  * @property {boolean} usedTools in the current turn
- * @property {object[]} [files] that tools have used since the last step
- * @property {number} [warnedTurn] the last turn that got a failure notice
+ * @property {TurnCalls} [calls] of the current turn
+ * @property {number} [warnedTurn] the last turn in which the engine failed
  * @property {number} [stoppedTurn] the last turn for which the engine got `stopping`
  * @property {{ request: number, handles?: string[], lastMessage: string }} [undelivered]
  * @property {object[]} [missedSteps] steps of this turn that the engine may have missed
@@ -44,11 +45,11 @@ export function forwardTurns(ctx, engine, hub, log) {
    */
   async function noticesFor({ agent, turn, signal }, input) {
     const { session } = agent
-    if (signal.aborted || isSubagent(session)) return []
+    if (signal.aborted) return []
     const state = stateOf(session)
-    const files = state.files?.splice(0) ?? []
+    const calls = state.calls?.take() ?? []
     // An engine that has failed in this turn is not waited for again after each tool.
-    const messages = [...describeInput(ctx, agent, input), ...(state.warnedTurn === turn ? [] : files)]
+    const messages = [...describeInput(ctx, agent, input), ...(state.warnedTurn === turn ? [] : calls)]
     if (messages.length === 0) return []
 
     const params = { session: describeSession(ctx, session), turn, messages }
@@ -60,8 +61,10 @@ export function forwardTurns(ctx, engine, hub, log) {
       state.warnedTurn = turn
       return [noticeMessage(session, unavailable(outcome.reason))]
     }
-    state.answered = true
-    state.agent = agent
+    if (!isSubagent(session)) {
+      state.answered = true
+      state.agent = agent
+    }
     const notices = outcome.value.map((notice) => noticeMessage(session, notice))
     const last = notices.at(-1)
     state.undelivered = last && { request: outcome.id, lastMessage: last.id }
@@ -69,7 +72,7 @@ export function forwardTurns(ctx, engine, hub, log) {
   }
 
   /**
-   * A step in which the Hub does the recall. The engine still gets the message, which may ask for a save.
+   * A step in which the Hub recalls for the prompt. The engine still gets the message, which may ask for a save.
    * @param {StepPayload} payload
    * @param {() => Promise<Decision>} next
    * @returns {Promise<Decision>}
@@ -79,7 +82,7 @@ export function forwardTurns(ctx, engine, hub, log) {
     try {
       const { agent, turn, signal } = payload
       const { session } = agent
-      if (decision.kind !== 'enter' || signal.aborted || isSubagent(session)) return decision
+      if (decision.kind !== 'enter' || signal.aborted) return decision
       const messages = describeInput(ctx, agent, decision.messages)
       if (messages.length === 0) return decision
       const state = stateOf(session)
@@ -92,6 +95,7 @@ export function forwardTurns(ctx, engine, hub, log) {
       if (!failed && (await engine.call('step', params, readNotices, timeoutMs, signal)).ok) {
         state.agent = agent
       } else if (!signal.aborted) {
+        state.warnedTurn = turn
         state.missedSteps = [...(state.missedSteps ?? []), params]
       }
     } catch {
@@ -106,11 +110,12 @@ export function forwardTurns(ctx, engine, hub, log) {
    * @returns {Promise<Decision>}
    */
   async function beforeStep(payload, next) {
-    if (hub.joined) return stepWithHub(payload, next)
-    const decision = await next()
+    // The Hub asks only at the person's prompts, so calls and subagents get notices as without it.
+    const isWithHub = hub.joined && !isSubagent(payload.agent.session)
+    const decision = await (isWithHub ? stepWithHub(payload, next) : next())
     try {
       if (decision.kind !== 'enter') return decision
-      const notices = await noticesFor(payload, decision.messages)
+      const notices = await noticesFor(payload, isWithHub ? [] : decision.messages)
       return { ...decision, messages: [...decision.messages, ...notices] }
     } catch {
       log('a step could not be read')
@@ -154,11 +159,12 @@ export function forwardTurns(ctx, engine, hub, log) {
     }
     if (type === 'turn/start') {
       state.usedTools = false
-      state.files = []
+      state.calls = new TurnCalls()
       moveToFront()
     } else if (type === 'tool/call') {
       state.usedTools = true
-      state.files?.push(...describeFileUse(data))
+    } else if (type === 'assistant/message' && data.message) {
+      state.calls?.heard(data.message)
     } else if (type === 'user/message') {
       // The session log is the proof of delivery: a step can still be cancelled after our listener.
       const { undelivered } = state
@@ -173,6 +179,16 @@ export function forwardTurns(ctx, engine, hub, log) {
       engine.notify('compacted', { session: describeSession(ctx, session) })
     }
   }
+
+  ctx.on('tools/result', (exec, result) => {
+    try {
+      const { calls: fields, tools } = engine.manifest
+      if (!fields || !exec.agent || tools.some((tool) => tool.name === exec.name)) return
+      stateOf(exec.agent.session).calls?.add(fields, exec, result)
+    } catch {
+      log('a tool call could not be read')
+    }
+  })
 
   ctx.on('session/event', (session, event) => {
     try {

@@ -15,8 +15,11 @@ export interface WatchList {
   pathMarkers: string[]
   searchTools: string[]
 }
+export interface CallFields { arguments: string[]; outputOf: string[] }
 export interface Manifest {
   guard?: WatchList
+  calls?: CallFields
+  asksBefore: string[]
   rules: string
   tools: Tool[]
   commands: Command[]
@@ -80,7 +83,7 @@ export interface Session {
 }
 export interface SessionEvent {
   type: string
-  data: { id?: string; turn?: number; error?: unknown; name?: string; callId?: string; arguments?: string; cwd?: string }
+  data: { id?: string; turn?: number; error?: unknown; message?: Message; cwd?: string }
 }
 export interface Agent {
   session: Session
@@ -89,6 +92,7 @@ export interface Agent {
 }
 export interface Call { agent?: Agent; signal?: AbortSignal; callId?: string }
 export interface Execution extends Call { name: string; arguments: unknown }
+export interface ToolResult { content: Message['content']; isError?: boolean }
 export interface ToolDecision { kind: string; reason?: string }
 export interface TurnPayload { agent: Agent; turn: number; signal: AbortSignal }
 export interface StepPayload extends TurnPayload { step: number; messages: Message[] }
@@ -98,12 +102,16 @@ interface Events {
   'agent/pre-step'(payload: StepPayload, next: () => Promise<Decision>): Promise<Decision>
   'agent/turn-stopping'(payload: TurnPayload): Promise<void>
   'tools/pre-execute'(exec: Execution, next: () => Promise<ToolDecision>): Promise<ToolDecision>
+  'tools/result'(exec: Execution, result: ToolResult): void
   'plugin-manager/changed'(): void
   'session/event'(session: Session, event: SessionEvent): void
 }
 
 interface Services {
-  approval: { request(request: Call & { toolName: string; reason: string }): Promise<string> }
+  approval: {
+    request(request: Call & { toolName: string; reason: string }): Promise<string>
+    effectivePolicy?(session: Session): string
+  }
   llm: { stream(request: object): AsyncIterable<{ type: string; text?: string }> }
   goals: { get(agent: Agent): { id: string; objective: string } | undefined }
   loader: { entries(): Iterable<Row> }
