@@ -13,12 +13,39 @@ _NO_BRANCH = ".invalid"
 
 def current_branch(root: Path) -> str | None:
     """Return the checked-out branch, or None outside Git and on a detached HEAD."""
-    git_dir = root / ".git"
     try:
-        if git_dir.is_file():
-            git_dir = root / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
-        head = (git_dir / "HEAD").read_bytes().decode(errors="replace").strip()
+        head = _read(_git_dir(root) / "HEAD")
     except OSError:
         return None
     branch = head.removeprefix(_BRANCH_REF)
     return None if branch in (head, _NO_BRANCH) else branch
+
+
+def head_version(root: Path) -> str | None:
+    """Return a value that changes whenever HEAD names another commit. None if it is unknown."""
+    try:
+        git_dir = _git_dir(root)
+        head = _read(git_dir / "HEAD")
+        if not head.startswith("ref: "):
+            return head
+        if (git_dir / "commondir").is_file():
+            git_dir /= os.fsdecode((git_dir / "commondir").read_bytes()).strip()
+        try:
+            tip = _read(git_dir / head.removeprefix("ref: "))
+        except FileNotFoundError:
+            packed = (git_dir / "packed-refs").stat()
+            return f"{head} {packed.st_ino} {packed.st_mtime_ns} {packed.st_size}"
+    except (OSError, ValueError):
+        return None
+    return None if tip.startswith("ref: ") else tip
+
+
+def _git_dir(root: Path) -> Path:
+    git_dir = root / ".git"
+    if git_dir.is_file():
+        return root / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+    return git_dir
+
+
+def _read(file: Path) -> str:
+    return file.read_bytes().decode(errors="replace").strip()

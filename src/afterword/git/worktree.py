@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from afterword.git import ancestors
 from afterword.git.head import current_branch
 
 
@@ -25,9 +26,7 @@ class Worktree:
         return None if path == "." else path
 
     def has_commit(self, commit: str) -> bool:
-        from afterword.git.repository import is_on_head  # Starts a process, which few recalls need.
-
-        return is_on_head(self.root, commit)
+        return ancestors.has_commit(self.root, commit)
 
     def path_of(self, name: str) -> str | None:
         """Resolve `name` against `cwd`, and return it relative to the root. None if outside."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterword.agent.jobs.harvest import start_history_process
 from afterword.agent.jobs.periodic import JOB_ERRORS, PeriodicWorker
-from afterword.git import repository
+from afterword.git import ancestors, repository
 from afterword.store.projects.locate import locate_project
 
 _POLL_SECONDS = 10.0
@@ -43,6 +43,8 @@ class CommitsJob:
             # One broken folder must not keep the others from being read.
             with suppress(*JOB_ERRORS):
                 root = locate_project(folder).root if self._library.exists() else None
+                if root:
+                    ancestors.list_in_advance(root)
                 if (
                     root
                     and (head := repository.head(root)) != last_head
