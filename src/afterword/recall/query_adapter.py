@@ -25,7 +25,7 @@ def adapt_query(query: Query) -> Query:
     @cache
     def vector() -> bytes | None:
         original = query.fitted_vector
-        return apply_adapter(original, _load_adapter()) if original else query.vector
+        return apply_adapter(original, load_adapter()) if original else query.vector
 
     return replace(query, wait_for_vector=vector)
 
@@ -46,7 +46,7 @@ def apply_adapter(vector: bytes, adapter: "NDArray[np.float32]") -> bytes:
 
 
 @cache
-def _load_adapter() -> "NDArray[np.float32]":
+def load_adapter() -> "NDArray[np.float32]":
     import numpy as np
 
     adapter: NDArray[np.float32] = np.load(ADAPTER_FILE).astype(np.float32)

@@ -80,6 +80,11 @@ class Runtime:
         finally:
             self._snapshot = RequestSnapshot() if was_in_request else None
 
+    @property
+    def is_in_request(self) -> bool:
+        """Whether a request is being answered. Any thread may ask."""
+        return self._snapshot is not None
+
     def snapshot(self) -> RequestSnapshot:
         """Return what the current request has read. Outside a request it is empty."""
         return self._snapshot or RequestSnapshot()

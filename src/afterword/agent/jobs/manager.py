@@ -1,5 +1,6 @@
 """Starts and stops the background jobs of an engine or MCP server."""
 
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,12 +10,15 @@ from afterword.agent.jobs.capture import CaptureJob
 from afterword.agent.jobs.commits import CommitsJob
 from afterword.agent.jobs.embed import EmbedJob
 from afterword.agent.jobs.harvest import HarvestJob
+from afterword.agent.jobs.warm_up import WarmUpJob
 from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest_permissions
 from afterword.maintenance import launcher
 from afterword.runtime.resources import Runtime
 
 _MAX_CATCH_UP_SECONDS = 10.0
+# A request gives up the GIL at each of its many queries, and a busy job then keeps it this long.
+_SWITCH_SECONDS = 0.0001
 
 
 class JobManager:
@@ -24,10 +28,12 @@ class JobManager:
     """
 
     def __init__(self, runtime: Runtime, host: str) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._runtime = runtime
         self._host = host
         self._embed_job = EmbedJob(runtime.locations)
         self._harvest_job = HarvestJob()
+        self._warm_up_job = WarmUpJob(runtime)
         self._commits_job = CommitsJob(runtime.locations.library)
         self._periodic = (
             periodic.start_outbox(runtime.locations, host),
@@ -74,6 +80,7 @@ class JobManager:
             embedder.warm_up()
         # Even without a library, which a hook may create at any moment.
         self._embed_job.use(embedder)
+        self._warm_up_job.start(has_model=embedder is not None)
 
     def catch_up(self, *, without: str | None = None) -> None:
         """Wait for ended turns to become searchable, for at most half of the recall timeout."""
@@ -83,6 +90,7 @@ class JobManager:
             self.capture.catch_up(min(seconds, _MAX_CATCH_UP_SECONDS), without=without)
 
     def close(self) -> None:
+        self._warm_up_job.stop()
         for worker in self._periodic:
             worker.stop()
         # Covers sessions that always end before the snapshot job's first run.

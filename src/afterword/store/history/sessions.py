@@ -42,6 +42,12 @@ class HistorySessions:
         ).get
         return number, tag, position
 
+    def latest_project(self) -> str | None:
+        """Return the project of the session that was stored last."""
+        query = "SELECT project FROM sessions ORDER BY n DESC LIMIT 1"
+        project: str | None = self._connection.execute(query).get
+        return project
+
     def numbers(self, project: str | None) -> dict[int, str]:
         """Return the names of the project's sessions, by number."""
         rows = self._connection.execute(
