@@ -1,7 +1,8 @@
 """A fake engine that records its requests and fails on demand.
 
 Run as a script, it is that engine; imported, `StandIn` is a test's handle to it. The text of a
-message, a tool's `do` argument or a command's input names the failure to inject.
+message, a call's `do` argument, a shell command or a slash command's input names the failure to
+inject.
 """
 
 import json
@@ -88,8 +89,11 @@ def answer(method, params, options):
     if method == "stopping":
         reminder = {"summary": "Save: reminder", "text": "Save what you found."}
         return options.get("stopping"), {"notices": [reminder] if options.get("remind") else []}
+    if method == "question":
+        return params["command"].partition("# ")[2], {"reason": "Ruled out."}
     if method == "step":
-        text = params["messages"][0].get("text", "a goal")
+        first = params["messages"][0]
+        text = first["arguments"]["do"] if first["kind"] == "call" else first.get("text", "a goal")
         notice = {"summary": "Memory: 1 found", "text": f"Recalled for: {text}"}
         return text, {"notices": [] if text == "quiet" else [notice]}
     text = params["input"] if method == "command" else params["arguments"].get("do")

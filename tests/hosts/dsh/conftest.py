@@ -15,13 +15,12 @@ def shared_harness(tmp_path_factory):
 
 
 @pytest.fixture
-def harness(shared_harness, tmp_path):
+def harness(shared_harness, project):
     """A running Harness, shared with other tests, whose sessions start in a new project folder.
 
     It has no plugin until the test calls `harness.mount(...)`.
     """
-    shared_harness.cwd = tmp_path.resolve() / "project"
-    shared_harness.cwd.mkdir(exist_ok=True)
+    shared_harness.cwd = project.resolve()
     yield shared_harness
     shared_harness.reset()
     shared_harness.model.requests.clear()

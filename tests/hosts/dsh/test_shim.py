@@ -8,6 +8,7 @@ import pytest
 from support import harness_runtimes as runtimes
 from support.harness import ToolCall, wait_until
 from support.harness_stand_in import MALFORMED, MANIFEST
+from support.programs import require_program
 
 from afterword.agent.inputs import SubagentTask
 from afterword.hosts.dsh import install
@@ -17,6 +18,7 @@ from afterword.hosts.dsh.patch_file import PatchFile
 FOUND = "Memory: 1 found"
 UNAVAILABLE = "Memory: unavailable"
 UNCONFIRMED = "may or may not have been saved; repeating the same call is safe"
+CALLS = {"calls": {"arguments": ["do"], "output_of": []}}
 
 
 def install_with(harness, command, manifest=MANIFEST):
@@ -233,6 +235,48 @@ def test_a_failure_costs_one_notice_and_the_next_turn_recalls(harness, stand_in,
     assert ("The library is locked." in turn.notices[0].text) == (fault == "error")
     assert stand_in.received("stopping") == []
     assert harness.run("noise", session_id=turn.session_id).summaries == [FOUND]
+
+
+def host_call(fault):
+    return ToolCall("job_list", {"do": fault})
+
+
+def test_a_failure_at_a_call_costs_only_that_injection(harness, stand_in):
+    harness.mount(command=stand_in.command(**CALLS))
+    script = [
+        host_call(x) for fault in ("error", "crash", "huge text") for x in (fault, "the next")
+    ]
+    turn = harness.run("quiet", [*script, "The answer."])
+    assert (turn.summaries, turn.final_response) == ([UNAVAILABLE, *[FOUND] * 3], "The answer.")
+    # The engine cannot know whether a prompt that it missed said `/nomem`.
+    assert harness.run("error", [host_call("the next")]).summaries == [UNAVAILABLE]
+
+
+def test_calls_do_not_wait_for_a_late_engine_until_it_has_answered(harness, stand_in):
+    harness.mount(command=stand_in.command(**CALLS, step_timeout_ms=1000))
+    script = [
+        host_call("slow"),
+        host_call("skipped"),
+        ToolCall("memory_read"),
+        host_call("the next"),
+    ]
+    assert harness.run("quiet", script).summaries == [UNAVAILABLE, FOUND]
+    calls = [step["messages"][0]["arguments"]["do"] for step in stand_in.params("step")[1:]]
+    assert calls == ["slow", "the next"]
+
+
+def test_a_failure_costs_the_question_and_not_the_command(harness, stand_in):
+    require_program("bwrap")
+    command = stand_in.command(asks_before=["bash"], step_timeout_ms=1000)
+    harness.mount(command=command, interactive=True)
+    harness.answer_approvals("rejected")
+    faults = ("none", "slow", "error", "no result", "crash")
+    script = [
+        ToolCall("bash", {"description": "Run", "command": f"echo ran # {x}"}) for x in faults
+    ]
+    refused, *results = harness.run("quiet", script).tool_results
+    assert "rejected" in refused
+    assert [x.strip() for x in results] == ["ran"] * 4
 
 
 def test_logs_hold_only_categories(harness, stand_in):

@@ -98,6 +98,11 @@ export class Child {
     }
   }
 
+  /** Whether it has missed a deadline, and answered nothing since. */
+  get isLate() {
+    return !this.ended && this.#missedDeadlines > 0
+  }
+
   missedDeadline() {
     this.#log('the engine missed a deadline')
     if (++this.#missedDeadlines >= MAX_MISSED_DEADLINES) this.kill('the engine stopped answering')

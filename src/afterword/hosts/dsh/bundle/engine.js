@@ -49,6 +49,10 @@ export class Engine {
     return this.#current !== undefined && !this.#current.child.ended
   }
 
+  get isLate() {
+    return this.#current?.child.isLate ?? false
+  }
+
   async start() {
     await withTimeout(this.#connect().handshake, HELLO_TIMEOUT_MS)
     return this.manifest

@@ -16,6 +16,7 @@ const STOPPING_TIMEOUT_MS = 1500
  * @property {boolean} usedTools in the current turn
  * @property {TurnCalls} [calls] of the current turn
  * @property {number} [warnedTurn] the last turn in which the engine failed
+ * @property {number} [missedTurn] the last turn whose prompt the engine may have missed
  * @property {number} [stoppedTurn] the last turn for which the engine got `stopping`
  * @property {{ request: number, handles?: string[], lastMessage: string }} [undelivered]
  * @property {object[]} [missedSteps] steps of this turn that the engine may have missed
@@ -48,8 +49,9 @@ export function forwardTurns(ctx, engine, hub, log) {
     if (signal.aborted) return []
     const state = stateOf(session)
     const calls = state.calls?.take() ?? []
-    // An engine that has failed in this turn is not waited for again after each tool.
-    const messages = [...describeInput(ctx, agent, input), ...(state.warnedTurn === turn ? [] : calls)]
+    const requests = describeInput(ctx, agent, input)
+    // A missed prompt may have said `/nomem`, and a late engine is not waited for after each tool.
+    const messages = state.missedTurn === turn || engine.isLate ? requests : [...requests, ...calls]
     if (messages.length === 0) return []
 
     const params = { session: describeSession(ctx, session), turn, messages }
@@ -57,6 +59,7 @@ export function forwardTurns(ctx, engine, hub, log) {
     const outcome = await engine.call('step', params, readNotices, timeoutMs, signal)
     if (signal.aborted) return []
     if (!outcome.ok) {
+      if (requests.length > 0) state.missedTurn = turn
       if (state.warnedTurn === turn) return []
       state.warnedTurn = turn
       return [noticeMessage(session, unavailable(outcome.reason))]
@@ -95,7 +98,7 @@ export function forwardTurns(ctx, engine, hub, log) {
       if (!failed && (await engine.call('step', params, readNotices, timeoutMs, signal)).ok) {
         state.agent = agent
       } else if (!signal.aborted) {
-        state.warnedTurn = turn
+        state.missedTurn = turn
         state.missedSteps = [...(state.missedSteps ?? []), params]
       }
     } catch {
