@@ -37,7 +37,9 @@ def _before(call: ToolCall, state: SessionState) -> Iterator[AgentAction]:
     subjects = [x[:MAX_SUBJECT_CHARACTERS] for x in call.subjects[:_MAX_SUBJECTS]]
     if call.kind == "command":
         subjects = [command_text(x) for x in call.subjects[:_MAX_SUBJECTS]]
-        yield from (AgentAction("command", x) for x in subjects)
+        for each in filter(_does_work, subjects):
+            if _is_first("command", each, state):
+                yield AgentAction("command", each)
     if not state.turn.has_called:
         state.turn.has_called = True
         if move := "\n".join(filter(None, [call.said[-MAX_SUBJECT_CHARACTERS:], *subjects])):
@@ -55,6 +57,13 @@ def _after(result: CommandResult, state: SessionState) -> Iterator[AgentAction]:
     # Times and counts differ from one run to the next.
     if errors and _is_first("failure", re.sub(r"\d+", "", errors), state):
         yield AgentAction("failure", errors[:MAX_SUBJECT_CHARACTERS])
+
+
+def _does_work(command: str) -> bool:
+    """Whether it does more than look. Most commands do not, and they need no search."""
+    from afterword.text.command_words import is_read_only, simple_commands
+
+    return not all(map(is_read_only, simple_commands(command)))
 
 
 def _is_first(trigger: str, subject: str, state: SessionState) -> bool:

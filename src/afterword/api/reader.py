@@ -23,7 +23,7 @@ from afterword.memory.tree import unused_topics as unused_topics
 from afterword.memory.validation import parse_choice
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
-from afterword.recall.query import Query
+from afterword.recall.query import Query, prompt_query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search
 from afterword.recall.sections import RecallRequest
@@ -52,9 +52,7 @@ from afterword.runtime.request import one_request
 from afterword.runtime.workspace import Workspace, open_workspace
 from afterword.settings import Settings
 from afterword.text.date_ranges import parse_date_range
-from afterword.text.follow_ups import accepted_suggestion, may_follow_up
 from afterword.text.prompt_directives import parse_prompt
-from afterword.text.small_talk import is_small_talk
 
 MAX_RECALL_LIMIT = 1000
 MAX_GRAPH_DEPTH = 3
@@ -192,11 +190,14 @@ class Reader(Facade):
     @one_request
     def prohibitions_of(self, command: str) -> list[Hit]:
         """Return the confirmed memories and the person's own words that forbid this command."""
-        from afterword.recall.prohibitions import prohibitions_of  # Not for a prompt.
+        from afterword.recall.shell_warnings import CommandSearch  # Not for a prompt.
 
         with self.workspace.read_unchecked() as txn:
-            found = prohibitions_of(txn.tables, txn.view, command) if txn.settings.recalls else []
-            return build_hits(txn.tables, found, txn.view)
+            if not txn.settings.recalls:
+                return []
+            excerpts = self._request(txn, None, None).excerpts
+            found = CommandSearch(txn.tables, txn.view, excerpts, command).prohibitions()
+            return build_hits(txn.tables, found, txn.view) if found else []
 
     @open_to_agents
     @one_request
@@ -277,17 +278,16 @@ class Reader(Facade):
         trigger = TRIGGERS[name]
         if trigger.derives_excerpts:
             self._derive_excerpts()
-        query = (
-            self._query_for(trigger.query([asked, *subjects] if trigger.uses_request else subjects))
-            if trigger.query
-            else None
-        )
+        query = self._query_for(trigger.query(subjects)) if trigger.query else None
+        if query and trigger.expands_task and (original := self._query_for(asked)):
+            query = original.expanded_by(query)
         tencentdb = TencentDBRetriever(AUTOMATIC_SECONDS) if query else None
 
         def read(txn: ReadTransaction) -> Context:
-            request = self._request(txn, shown, budget)
+            request, task = self._request(txn, shown, budget), partial(self._task_query, txn, asked)
             return recall_at(
-                name, replace(request, query=query, subjects=subjects, tencentdb=tencentdb)
+                name,
+                replace(request, query=query, subjects=subjects, tencentdb=tencentdb, task=task),
             )
 
         if query is None:
@@ -325,16 +325,18 @@ class Reader(Facade):
         return RecallRequest(txn.tables, txn.view, txn.settings, shown or {}, remaining, embedder)
 
     def _query_for(self, text: str) -> Query | None:
-        """Build a prompt's query. None for small talk.
+        """Build a prompt's query. None for small talk."""
 
-        A follow-up such as "Yes, do it" is expanded with the suggestion that it accepts.
-        """
-        if may_follow_up(text):
+        def last_reply() -> str:
             with self.workspace.read() as txn:
-                reply = txn.tables.messages.last_reply(txn.view)
-            if proposal := accepted_suggestion(text, reply):
-                return replace(self._query(f"{text}\n{proposal}"), is_follow_up=True)
-        return None if is_small_talk(text) else self._query(text)
+                return txn.tables.messages.last_reply(txn.view)
+
+        return prompt_query(text, last_reply, self._query)
+
+    def _task_query(self, txn: ReadTransaction, text: str) -> Query | None:
+        """Like `_query_for`, inside a transaction."""
+        last_reply = partial(txn.tables.messages.last_reply, txn.view)
+        return prompt_query(text, last_reply, lambda x: Query.of(x, self._runtime.embedder()))
 
     def _derive_excerpts(self) -> None:
         """Derive the excerpts of stale sessions. Capture does; sync, restore and upgrade do not."""

@@ -24,20 +24,22 @@ def passing_gate(
     query: Query,
     limit: int,
     tencentdb: TencentDBRetriever | None = None,
+    threshold: float = 0.0,
 ) -> list[ScoredRecord]:
     """Return the candidates that pass the gate, best first.
 
     `limit` is how many can be injected. It sizes the candidate pool and does not cut the result.
+    `threshold` is a logit.
     """
     top_k = max(MIN_CANDIDATES, limit + 1)
     sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
     memories = CorpusSearch(tables, "memory", sizes, adapt_query(query))
     pages = CorpusSearch(tables, "passage", page_sizes, query)
 
-    passed = gate_model.above_threshold(memories.ranked(top_k), query, len(sizes))
+    passed = gate_model.above_threshold(memories.ranked(top_k), query, len(sizes), threshold)
     passed = rerank_near_duplicates(passed, query.terms)
     passages = gate_model.above_threshold(
-        pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY
+        pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY + threshold
     )
     passed += apply_discount(drop_published_duplicates(tables, view, passages), PASSAGE_DISCOUNT)
     if tencentdb:

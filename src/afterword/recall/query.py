@@ -1,16 +1,18 @@
 """Query analysis: reduces a prompt or search text to its terms, concepts, dates and vector."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 from afterword.recall.semantic import Embedder
 from afterword.records import now
 from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.text.date_ranges import DateRange, find_date_ranges
 from afterword.text.escaping import replace_invalid_characters
+from afterword.text.follow_ups import accepted_suggestion, may_follow_up
 from afterword.text.query_extraction import extract_query
 from afterword.text.secrets import redact
+from afterword.text.small_talk import is_small_talk
 from afterword.text.synonyms import synonym_groups
 from afterword.text.tokenize import salience, terms
 
@@ -43,10 +45,18 @@ class Query:
             .strip()
         )
         pending = embedder.embed_async(text) if embedder and text else lambda: None
-        unique = list(dict.fromkeys(terms(text)))
-        if len(unique) > MAX_TERMS:
-            unique = sorted(unique, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
-        return cls(text, tuple(unique), parts.request, embedder, pending)
+        return cls(text, _distinct(terms(text)), parts.request, embedder, pending)
+
+    def expanded_by(self, other: "Query") -> "Query":
+        """Return this query with the other's terms too, and the mean of their vectors."""
+
+        @cache
+        def vector() -> bytes | None:
+            ours, theirs = self.vector, other.vector
+            return _mean_direction(ours, theirs) if ours and theirs else ours or theirs
+
+        text, both = f"{self.text}\n{other.text}", _distinct([*other.terms, *self.terms])
+        return replace(self, text=text, terms=both, wait_for_vector=vector)
 
     @property
     def vector(self) -> bytes | None:
@@ -72,3 +82,29 @@ class Query:
     def date_ranges(self) -> list[DateRange]:
         """The date ranges that the request mentions."""
         return find_date_ranges(self.request, now().astimezone())
+
+
+def prompt_query(
+    text: str, last_reply: Callable[[], str], analyze: Callable[[str], Query]
+) -> Query | None:
+    """Build a prompt's query with `analyze`. None for small talk.
+
+    A follow-up such as "Yes, do it" is expanded with the suggestion that it accepts.
+    """
+    if may_follow_up(text) and (proposal := accepted_suggestion(text, last_reply())):
+        return replace(analyze(f"{text}\n{proposal}"), is_follow_up=True)
+    return None if not text or is_small_talk(text) else analyze(text)
+
+
+def _distinct(found: Iterable[str]) -> tuple[str, ...]:
+    unique = list(dict.fromkeys(found))
+    if len(unique) > MAX_TERMS:
+        unique = sorted(unique, key=lambda term: salience(term) < 0.5)[:MAX_TERMS]
+    return tuple(unique)
+
+
+def _mean_direction(first: bytes, second: bytes) -> bytes:
+    import numpy as np  # Keyword search never loads numpy.
+
+    total = np.frombuffer(first, "<f4") + np.frombuffer(second, "<f4")
+    return bytes((total / np.sqrt((total * total).sum())).astype("<f4"))

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
-from afterword.recall.excerpts.selection import ExcerptSelector
+from afterword.recall.excerpts.selection import MAX_HITS, ExcerptSelector
 from afterword.recall.gate import passing_gate
 from afterword.recall.hits import build_hits
 from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
@@ -20,7 +21,16 @@ from afterword.store.visibility import Visibility
 
 # How many memories of each kind the brief has, in order of priority for the budget.
 _BRIEF_QUOTAS = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
-_FILE_RECALL_KINDS = (Kind.RULE, Kind.FAILURE)
+_FILE_RECALL_KINDS = (Kind.RULE, Kind.FAILURE, Kind.DECISION)
+_LOW_BUDGET_PENALTY = 1.5
+
+
+class Thresholds(NamedTuple):
+    """The logits that a trigger's matches must reach. A prompt's are zero."""
+
+    memory: float = 0.0
+    excerpt: float = 0.0
+    excerpt_hits: int = MAX_HITS
 
 
 @dataclass
@@ -39,6 +49,9 @@ class RecallRequest:
     subjects: Sequence[str] = ()
     """What the trigger's event is about, such as the paths of files."""
     tencentdb: TencentDBRetriever | None = None
+    task: Callable[[], Query | None] = lambda: None
+    """Analyzes what the agent is working on. Called lazily, since few events need it."""
+    thresholds: Thresholds = field(default_factory=Thresholds)
 
     hits: list[Hit] = field(default_factory=list)
     retrieved: dict[str, Mapping[str, float]] | None = None
@@ -49,6 +62,8 @@ class RecallRequest:
         self.budget.spend_hits(hits)
 
     def new_hits(self, found: Iterable[ScoredRecord | Record]) -> list[Hit]:
+        if not (found := list(found)):
+            return []
         return [*filter(self.is_new, build_hits(self.tables, found, self.view, self.shown))]
 
     def is_new(self, hit: Hit) -> bool:
@@ -66,9 +81,16 @@ class RecallRequest:
     def fit_excerpts(
         self, found: Iterable[ScoredRecord], limit: Limit, after: Sequence[Hit] = ()
     ) -> list[Hit]:
+        if not (hits := self.new_hits(found)):
+            return []
         # All hits count against the session's budget, but only excerpts are dropped for it.
         limit = self.budget.limit(limit, for_excerpts=True)
-        return fit(self.new_hits(found), limit, after=after, titles_only=self.settings.titles_only)
+        return fit(hits, limit, after=after, titles_only=self.settings.titles_only)
+
+    @property
+    def excerpt_threshold(self) -> float:
+        # The last tokens are kept for what is most likely to be needed.
+        return self.thresholds.excerpt + _LOW_BUDGET_PENALTY * self.budget.scarcity
 
     @property
     def recall_limit(self) -> Limit:
@@ -121,13 +143,21 @@ def query_matches(request: RecallRequest) -> list[Hit]:
     query, limit = request.query, request.recall_limit
     if query is None:
         return []
+    thresholds, most = request.thresholds, request.settings.recall_limit
     passed = passing_gate(
-        request.tables, request.view, query, request.settings.recall_limit, request.tencentdb
+        request.tables, request.view, query, most, request.tencentdb, thresholds.memory
     )
-    excerpts = request.excerpts.relevant_to(query, [each.record for each in passed])
+    excerpts = []
+    if thresholds.excerpt_hits:
+        excerpts = request.excerpts.relevant_to(
+            query,
+            [each.record for each in passed],
+            threshold=request.excerpt_threshold,
+            limit=thresholds.excerpt_hits,
+        )
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
     pinned_ids = {hit.id for hit in request.pins_and_rules[0]}
-    selected = [x for x in passed if x.record.id not in pinned_ids][: request.settings.recall_limit]
+    selected = [x for x in passed if x.record.id not in pinned_ids][:most]
     hits = fit(
         request.new_hits(selected),
         request.budget.limit(limit),
@@ -140,7 +170,7 @@ def query_matches(request: RecallRequest) -> list[Hit]:
 
 
 def anchored_to_files(request: RecallRequest) -> list[Hit]:
-    """Rules, then failures, that are anchored to the request's files, newest first.
+    """Rules, then failures and decisions, that are anchored to the request's files, newest first.
 
     Those that this session wrote, and still has in its context, are left out.
     """
@@ -164,6 +194,50 @@ def anchored_to_files(request: RecallRequest) -> list[Hit]:
         request.budget.limit(request.recall_limit),
         titles_only=request.settings.titles_only,
     )
+
+
+def changes_to_files(request: RecallRequest) -> list[Hit]:
+    """A commit or round that changed these files, if it is relevant to the agent's task."""
+    worktree, thresholds = request.view.worktree, request.thresholds
+    paths = [*filter(None, map(worktree.path_of, request.subjects))] if worktree else []
+    docs = request.excerpts.about_files(paths)
+    if not docs or (task := request.task()) is None:
+        return []
+    found = request.excerpts.relevant_to(
+        task, [], threshold=request.excerpt_threshold, limit=thresholds.excerpt_hits, among=docs
+    )
+    return request.fit_excerpts(found, request.recall_limit)
+
+
+def command_warnings(request: RecallRequest) -> list[Hit]:
+    """What forbids or cautions about the commands that are about to run."""
+    from afterword.recall.shell_warnings import CommandSearch  # Not for a prompt.
+
+    command = "\n".join(request.subjects)
+    found = CommandSearch(request.tables, request.view, request.excerpts, command).warnings()
+    hits = fit(
+        request.new_hits(x for x in found if isinstance(x.record, Memory)),
+        request.budget.limit(request.recall_limit),
+        titles_only=request.settings.titles_only,
+    )
+    hits = _with_contradictions(request, hits, request.recall_limit)
+    excerpts = (x for x in found if all(x.record.id != hit.id for hit in hits))
+    excerpts = (x for x in excerpts if not isinstance(x.record, Memory))
+    return [*hits, *request.fit_excerpts(excerpts, request.recall_limit, hits)]
+
+
+def better_forms(request: RecallRequest) -> list[Hit]:
+    """The fixes that say how to run these very commands."""
+    found = {
+        x.record.id: x for each in request.subjects for x in request.excerpts.better_form(each)
+    }
+    return request.fit_excerpts(found.values(), request.recall_limit)
+
+
+def fixes(request: RecallRequest) -> list[Hit]:
+    """The fixes, or else the explanations, of these error lines."""
+    found = {x.record.id: x for each in request.subjects for x in request.excerpts.for_error(each)}
+    return request.fit_excerpts(found.values(), request.recall_limit)
 
 
 def _with_contradictions(request: RecallRequest, hits: list[Hit], limit: Limit) -> list[Hit]:

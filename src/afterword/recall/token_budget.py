@@ -11,6 +11,7 @@ from afterword.text.token_estimate import estimate_tokens
 
 PASSAGE_LABEL = "a passage of it"
 _PASSAGE_TOKENS = 120
+_AMPLE_TOKENS = 600
 _SEARCHED_CHARACTERS = 50_000
 # Room for the line that announces a frame.
 _HEADING = "Memory: where this project was left\n\n\n"
@@ -61,6 +62,11 @@ class Budget:
     def spend(self, text: str) -> None:
         self.host = self.host.minus(text)
         self._session_tokens -= estimate_tokens(text)
+
+    @property
+    def scarcity(self) -> float:
+        """0 while the session has tokens to spare, rising to 1 as they run out."""
+        return min(max(1 - self._session_tokens / _AMPLE_TOKENS, 0.0), 1.0)
 
     def limit(self, own: Limit, *, for_excerpts: bool = False) -> Limit:
         """Return a section's `own` limit, tightened to what remains of the budget."""

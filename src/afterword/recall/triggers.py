@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from afterword.recall import sections
 from afterword.recall.render import render_hits
-from afterword.recall.sections import RecallRequest
+from afterword.recall.sections import RecallRequest, Thresholds
 from afterword.records import Context, Hit
 
 Section = Callable[[RecallRequest], list[Hit]]
@@ -27,6 +27,10 @@ def _files_heading(context: Context, paths: Sequence[str]) -> str:
     return f"{len(context.hits)} about {'this file' if len(set(paths)) == 1 else 'these files'}"
 
 
+def _about(subject: str) -> Callable[[Context, Sequence[str]], str]:
+    return lambda context, _: f"{len(context.hits)} about {subject}"
+
+
 class RecallTrigger(NamedTuple):
     """What is recalled at an event. The event has subjects, such as a prompt or some paths."""
 
@@ -38,7 +42,9 @@ class RecallTrigger(NamedTuple):
     """Builds the notice's summary from the result and the subjects."""
     derives_excerpts: bool = False
     """Whether it is worth waiting for the excerpts of stale sessions."""
-    uses_request: bool = False
+    expands_task: bool = False
+    """Whether its query adds to that of the agent's task, rather than standing alone."""
+    thresholds: Thresholds = Thresholds()
 
 
 TRIGGERS: Mapping[str, RecallTrigger] = {
@@ -58,26 +64,44 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
     "prompt": RecallTrigger(
         {"match": sections.query_matches, "standing": sections.pins_and_rules}, query="\n".join
     ),
+    # A subagent starts.
     "subagent": RecallTrigger(
         {"standing": sections.pins_and_rules, "instruction": sections.instructions}
     ),
+    # A subagent is given its task.
     "task": RecallTrigger({"match": sections.query_matches}, query="\n".join),
     # What the agent said and searched for in its first call of a turn.
     "first call": RecallTrigger(
-        {"match": sections.query_matches}, query="\n".join, uses_request=True
+        {"match": sections.query_matches},
+        query="\n".join,
+        expands_task=True,
+        thresholds=Thresholds(memory=1.0, excerpt=1.0, excerpt_hits=1),
     ),
     # A shell command is about to run.
-    "command": RecallTrigger({}),
-    # The error lines of a command.
-    "failure": RecallTrigger({"match": sections.query_matches}, query="\n".join),
-    # The agent has read or edited files.
-    "files": RecallTrigger({"file": sections.anchored_to_files}, heading=_files_heading),
+    "command": RecallTrigger(
+        {"warning": sections.command_warnings, "fix": sections.better_forms},
+        heading=_about("this command"),
+    ),
+    # The error lines of a command that failed.
+    "failure": RecallTrigger(
+        {"fix": sections.fixes, "match": sections.query_matches},
+        query="\n".join,
+        heading=_about("this error"),
+        thresholds=Thresholds(memory=1.0, excerpt_hits=0),
+    ),
+    # The agent reads or edits a file for the first time.
+    "files": RecallTrigger(
+        {"file": sections.anchored_to_files, "change": sections.changes_to_files},
+        heading=_files_heading,
+        thresholds=Thresholds(excerpt=-0.5, excerpt_hits=1),
+    ),
 }
 
 
 def recall_at(trigger: str, request: RecallRequest) -> Context:
     """Run the trigger's sections and render their hits, pins and rules first."""
     origins: dict[str, str] = {}
+    request.thresholds = TRIGGERS[trigger].thresholds
     for name, section in TRIGGERS[trigger].sections.items():
         hits = section(request)
         request.add(hits)

@@ -34,6 +34,13 @@ class Marker(Enum):
         |[提降升][高低]?到|迁[移到]|切[换到]|以后|现在|更正|纠正|改\ ?\d|取消|弃用|下线"""
     STANDING = r"""
         \b(?:from\ now\ on|going\ forward|always|never)\b|以后|今后|一律|统一|永远|不要"""
+    OBJECTION = r"""
+        \b(?:never|don'?t|do\ not|must\ ?n[o']t|avoid|not\ (?:there|that|to\ be)|hands\ off
+        |off\ limits)\b|别[^的人处]|不要|不许|不准|不能|禁止|严禁|千万"""
+    CAUTION = r"""
+        \b(?:never|not|no|don'?t|avoid|instead|only|must|needs?|requires?|without|unless|before
+        |first|always|fails?|breaks?|hangs?|skips?|wipes?|deletes?|nothing)\b
+        |别|不|没|必须|先|只|否则|失败|报错"""
     COMPLETION = r"""
         \b(?:done|finished|completed?|implemented|added|wrote|written|built|fixed|wired|landed
         |merged|shipped|created|handled|removed|moved|renamed|updated|migrated|replaced|switched

@@ -16,7 +16,7 @@ READ_ONLY_COMMAND = r"""(?x)
     (?:ls|ll|cat|head|tail|grep|egrep|rg|ag|find|fd|sed\ -n|awk|wc|nl|echo|printf|pwd|which|type
     |test|\[|stat|file|diff|cmp|tree|jq|sort|du|df|ps|lsof|sleep|true|date|less|cd|printenv
     |git\ (?:-C\ \S+\ )?(?:status|diff|log|show|grep|blame|ls-\w+|rev-\w+|branch|cat-file|remote)
-    |go\ (?:doc|list|env)|\S+\ (?:--help|--version|-h)\b)(?:\s|$)"""
+    |go\ (?:doc|list|env)|\S+\ (?:--version|-h)\b|(?:[\w./:-]+\ ){1,4}--help)(?:\s|$)"""
 
 _QUOTED = r"""(?s)\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+\""""
 _HEREDOC_REST = rf"\n{OMITTED}\n\w+"
@@ -54,15 +54,10 @@ def failure_lines(command: str, output: str, has_failed: bool | None) -> list[st
     if has_failed is False and not is_masked(command):
         return []
     # That `grep` found nothing is a result, and what `cat` prints is a file's content.
-    if is_read_only(command):
+    if not any(map(_does_work, _split(command)[0])):
         return []
     output = head_and_tail(output)
     return error_lines(command, output) if has_failed else diagnostic_lines(command, output)
-
-
-def is_read_only(command: str) -> bool:
-    """Whether every program of the command only looks at something."""
-    return not any(map(_does_work, _split(command)[0]))
 
 
 def _split(command: str) -> tuple[list[str], list[str]]:

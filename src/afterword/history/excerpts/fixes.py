@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from afterword.history.excerpts.rounds import Round, excerpt_of
 from afterword.records import Action, Excerpt, ExcerptKind, Message, Part, Role
-from afterword.text.exit_status import READ_ONLY_COMMAND
+from afterword.text.command_words import working_words
 from afterword.text.passages import abridge
 
 _MAX_ACTIONS_BETWEEN = 8
@@ -21,8 +20,6 @@ _TARGET = r"^[^-=]*(?:[^.=]/|\.\w{1,4}$)[^=]*$"
 # These skip the check that failed, or run only a part of it.
 _SKIPS_CHECK = r"--no-verify|-DskipTests|--skip-?tests?|-run|-k|--grep|--testNamePattern|--deselect"
 _EDITS_IN_PLACE = r"\b(?:python3?|node|perl) +(?:-[ce]|-? *<<)|\bsed -i|\bgit (?:stash|apply)\b"
-_SEPARATOR = r"&&|\|\||;|\n"
-_WORD = r"""[^\s"']+"""
 _SETTINGS_FILE = r"""(?ix)
     (?:^|/)(?:\.[\w.-]+|Makefile|Dockerfile[\w.-]*|[\w.-]*config[\w.-]*|requirements[\w.-]*)$
     |\.(?:toml|ya?ml|ini|cfg|conf|env|properties|gradle|kts|lock)$|(?:^|/)(?:package\.json|pom\.xml)$"""
@@ -39,7 +36,9 @@ class _Step(NamedTuple):
 def derive_fixes(rounds: Sequence[Round]) -> Iterator[Excerpt]:
     """Yield the fixes in these rounds, each dated by the round in which the command worked."""
     steps = [
-        _Step(number, message, action, _words(action.text) if action.kind == "command" else ())
+        _Step(
+            number, message, action, working_words(action.text) if action.kind == "command" else ()
+        )
         for number, each in enumerate(rounds)
         for message, action in each.actions
     ]
@@ -111,15 +110,3 @@ def _tasks(words: Sequence[str]) -> set[str]:
 def _part(step: _Step) -> Part:
     role = Role.EDITED if step.action.kind == "edit" else Role.WORKED
     return Part(role, abridge(step.action.text, _COMMAND_TOKENS))
-
-
-@lru_cache(maxsize=256)  # A session runs the same commands again and again.
-def _words(command: str) -> tuple[str, ...]:
-    """Split a command into words, leaving out read-only commands and pipe targets."""
-    found: list[str] = []
-    for part in re.split(_SEPARATOR, command):
-        # What a command's output is piped through does not decide whether it works.
-        program = re.split(r"\s\|\s", part)[0].replace("2>&1", "").strip()
-        if not re.match(READ_ONLY_COMMAND, program):
-            found += re.findall(_WORD, program)
-    return tuple(found)

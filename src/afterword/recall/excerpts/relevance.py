@@ -1,6 +1,7 @@
 """The relevance model for excerpts: features and a logit for "this prompt needs this excerpt"."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from afterword.git.head import TRUNK_BRANCHES
@@ -91,9 +92,16 @@ class ExcerptMatch(NamedTuple):
 
 
 def matches_for(
-    tables: Tables, view: Visibility, index: ExcerptIndex, query: Query
+    tables: Tables,
+    view: Visibility,
+    index: ExcerptIndex,
+    query: Query,
+    among: Collection[int] | None = None,
 ) -> list[ExcerptMatch]:
-    """Retrieve excerpts by keyword and by vector, and compute their relevance features."""
+    """Retrieve excerpts by keyword and by vector, and compute their relevance features.
+
+    With `among`, only those of the retrieved are kept. They are still scored against the rest.
+    """
     in_context = set(tables.excerpts.in_context(view))
     keywords = index.match([*query.terms, *query.concept_terms])
     adapted, nearest = adapt_query(query), {}
@@ -114,7 +122,8 @@ def matches_for(
     }
     branch = view.worktree.branch if view.worktree else None
     matches = []
-    for doc, excerpt in tables.excerpts.recallable(view, docs).items():
+    kept = docs if among is None else docs.intersection(among)
+    for doc, excerpt in tables.excerpts.recallable(view, kept).items():
         features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
         features |= _keyword_features(doc, excerpt, keywords, best)
         matches.append(ExcerptMatch(doc, excerpt, features, index.size))

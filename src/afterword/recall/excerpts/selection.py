@@ -1,12 +1,13 @@
 """Selects the excerpts to inject, subject to verdicts, memories and later reversals."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
-from afterword.recall.excerpts import relevance, reversals
+from afterword.recall.excerpts import known_fixes, relevance, reversals
+from afterword.recall.excerpts.by_kind import best_of_kind
 from afterword.recall.excerpts.commits_on_head import is_on_branch
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.recall.excerpts.relevance import ExcerptMatch
@@ -35,6 +36,7 @@ _SHORT_EXCERPT_TERMS = 12
 _COMPARED_CHARACTERS = 4000
 _LATER_ANSWER_TOKENS = 70
 _POOL = 8
+_MAX_PER_FILE = 100
 # The parts whose temporary statements expire. Open items do not.
 _EXPIRING_ROLES = (Role.PERSON, Role.ASSISTANT, Role.MESSAGE)
 _TRIMMED_DISCUSSION_TOKENS = 230
@@ -54,18 +56,29 @@ class ExcerptSelector:
         self._index = ExcerptIndex(tables, view, embedder)
         self._is_off = view.strict or view.project is None
 
-    def relevant_to(self, query: Query, selected: Sequence[Record]) -> list[ScoredRecord]:
-        """Return the excerpts that are relevant to the query and novel given `selected`."""
+    def relevant_to(
+        self,
+        query: Query,
+        selected: Sequence[Record],
+        *,
+        threshold: float = 0.0,
+        limit: int = MAX_HITS,
+        among: Collection[int] | None = None,
+    ) -> list[ScoredRecord]:
+        """Return the excerpts that are relevant to the query and novel given `selected`.
+
+        `threshold` is a logit. `among` restricts the candidates to these documents.
+        """
         if self._is_off or not self._index.size:
             return []
-        matches = relevance.matches_for(self._tables, self._view, self._index, query)
+        matches = relevance.matches_for(self._tables, self._view, self._index, query, among)
         known = [each.text for each in selected]
         chosen: list[ScoredRecord] = []
         # When another record is injected too, one excerpt is enough.
-        slots = 1 if selected else MAX_HITS
+        slots = 1 if selected else limit
         # An earlier request that this one merely repeats adds no information.
         novel = [x for x in matches if _is_novel(x.excerpt, [query.text], _MIN_NOVELTY_VS_PROMPT)]
-        for match in _above_threshold(novel):
+        for match in _above_threshold(novel, threshold):
             if not (
                 slots and _without_expired(match.excerpt).parts and self._is_valid(match.excerpt)
             ):
@@ -90,12 +103,67 @@ class ExcerptSelector:
         for doc, excerpt in sorted(found.items(), key=lambda each: each[1].time, reverse=True):
             if _is_novel(excerpt, (each.text for each in distinct.values()), _MIN_NOVELTY_OF_RULE):
                 distinct[doc] = excerpt
+        chains = [
+            self._with_reversals(doc, ScoredRecord(excerpt, {}))
+            for doc, excerpt in sorted(distinct.items(), key=lambda each: -_priority(each[1]))
+            if self._is_valid(excerpt)
+        ]
         chosen: dict[str, ScoredRecord] = {}
-        for doc, excerpt in sorted(distinct.items(), key=lambda each: -_priority(each[1])):
-            if self._is_valid(excerpt):
-                for each in self._with_reversals(doc, ScoredRecord(excerpt, {})):
-                    chosen.setdefault(each.record.id, each)
+        # One that may have been reversed costs twice the tokens, and is worth less.
+        for chain in sorted(chains, key=len):
+            for each in chain:
+                chosen.setdefault(each.record.id, each)
         return list(chosen.values())
+
+    def about_files(self, paths: Iterable[str]) -> set[int]:
+        """Return the documents of the latest commits and rounds that changed these files."""
+        if self._is_off:
+            return set()
+        return self._tables.excerpts.about_files(self._view, paths, _MAX_PER_FILE)
+
+    def for_error(self, errors: str) -> list[ScoredRecord]:
+        """Return the best fix or explanation of these error lines."""
+        if self._is_off or not self._index.size:
+            return []
+        return self.best_of(known_fixes.for_error(self._tables, self._view, self._index, errors))
+
+    def better_form(self, command: str) -> list[ScoredRecord]:
+        """Return the fix that says how to run this very command."""
+        if self._is_off:
+            return []
+        return self.best_of(
+            known_fixes.better_forms(self._tables, self._view, self._index, command)
+        )
+
+    def instructions_with(self, terms: Iterable[str], limit: int) -> dict[int, Excerpt]:
+        """Return the unexpired instructions that share the most with these terms, best first."""
+        if self._is_off:
+            return {}
+        tables, view = self._tables, self._view
+        docs = best_of_kind(tables, view, self._index, ExcerptKind.INSTRUCTION, terms, limit)
+        found = tables.excerpts.unexpired(view, docs) if docs else {}
+        return {doc: found[doc] for doc in docs if doc in found}
+
+    def idf_of(self, terms: Collection[str]) -> Mapping[str, float]:
+        return self._index.match(terms).weights if terms else {}
+
+    def stands(self, doc: int, excerpt: Excerpt) -> bool:
+        """Whether it may be shown, and nothing later seems to reverse it."""
+        later = reversals.reversal_chain(self._tables, self._view, self._index, doc, excerpt)
+        return self._is_valid(excerpt) and not any(later)
+
+    def best_of(
+        self, ranked: Iterable[tuple[int, Excerpt]], known: Sequence[str] = ()
+    ) -> list[ScoredRecord]:
+        """Return the first excerpt that may be shown, unless the session has what it says."""
+        for doc, excerpt in ranked:
+            if _without_expired(excerpt).parts and self._is_valid(excerpt):
+                texts = [*known, *self._shown_texts]
+                if doc in self._in_context or not _is_novel(excerpt, texts, _MIN_NOVELTY_OF_RULE):
+                    return []
+                group = self._with_reversals(doc, ScoredRecord(excerpt, {}))
+                return [_trim(each, is_alone=False) for each in group]
+        return []
 
     def hand_off(self) -> list[ScoredRecord]:
         """Return the hand-off, if there is one, without its expired and finished parts."""
@@ -182,13 +250,13 @@ class ExcerptSelector:
         return [each.text for each in map(self._tables.excerpts.get, self._shown) if each]
 
 
-def _above_threshold(matches: Sequence[ExcerptMatch]) -> list[ExcerptMatch]:
+def _above_threshold(matches: Sequence[ExcerptMatch], threshold: float) -> list[ExcerptMatch]:
     """Return the matches above the threshold, best first.
 
     A round is replaced by its session's discussion, in which it may have been superseded.
     """
     logits = {each.doc: each.logit for each in matches}
-    cutoff = max(0.0, max(logits.values(), default=0.0) - MARGIN)
+    cutoff = max(threshold, max(logits.values(), default=0.0) - MARGIN)
     discussions = {
         x.excerpt.session: x for x in matches if x.excerpt.kind is ExcerptKind.DISCUSSION
     }
@@ -197,7 +265,7 @@ def _above_threshold(matches: Sequence[ExcerptMatch]) -> list[ExcerptMatch]:
         if logits[each.doc] >= cutoff and not _is_template(each.excerpt, matches):
             is_round = each.excerpt.kind in (ExcerptKind.EXCHANGE, ExcerptKind.INSTRUCTION)
             match = discussions.get(each.excerpt.session, each) if is_round else each
-            match = match if logits[match.doc] >= -MARGIN else each
+            match = match if logits[match.doc] >= threshold - MARGIN else each
             passed.setdefault(match.doc, match)
     return list(passed.values())
 

@@ -125,8 +125,9 @@ class Excerpts:
         return {doc for docs in found for doc in json.loads(docs)}
 
     def about_files(self, view: Visibility, paths: Iterable[str], limit: int) -> set[int]:
-        """Return the latest `limit` documents that are about each of these files."""
-        query = "SELECT doc FROM excerpt_files WHERE file = ? ORDER BY doc DESC LIMIT ?"
+        """Return, for each file, the latest commits and excerpts of lasting use about it."""
+        query = """SELECT doc FROM excerpt_files CROSS JOIN excerpts USING (doc)
+            WHERE file = ? AND (kind = 'commit' OR prior > 0) ORDER BY doc DESC LIMIT ?"""
         tags = self.groups(view)
         keys = [(self._file_key(tag, path), limit) for path in paths for tag in tags]
         return {doc for (doc,) in self._connection.executemany(query, keys)} if keys else set()

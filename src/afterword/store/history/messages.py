@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import apsw
 
-from afterword.records import Message, MessageMetadata, State
+from afterword.records import Action, Message, MessageMetadata, State
 from afterword.store.hash_chain import new_salt
 from afterword.store.history.doc_id import POSITION_SHIFT, SESSION_SHIFT, USER_BIT, message_doc_id
 from afterword.store.history.excerpts import Excerpts
@@ -162,6 +162,20 @@ class Messages:
             view.bindings,
         ).get
         return str(text or "")
+
+    def commands_since(self, view: Visibility, time: datetime, sessions: int) -> Iterator[Action]:
+        """Yield the shell commands of the turns after `time`, in the project's latest sessions."""
+        rows = self._connection.execute(
+            f"""SELECT metadata FROM (
+                    SELECT n FROM sessions WHERE project = :project ORDER BY n DESC LIMIT :most)
+                CROSS JOIN messages
+                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+                WHERE time > :since AND state = 'live' AND instr(metadata, '"command"')""",
+            {**view.bindings, "since": time.timestamp(), "most": sessions},
+        )
+        for (text,) in list(rows):
+            metadata = metadata_from_json(text) or MessageMetadata()
+            yield from (each for each in metadata.actions if each.kind == "command")
 
     def speakers_around(self, docs: Iterable[int]) -> dict[int, str | None]:
         """Return the speaker of each of these messages and their neighbours, by document id."""
