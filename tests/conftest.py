@@ -1,6 +1,7 @@
 """Keeps every test away from the real home folder, the hosts' settings and telemetry."""
 
 import os
+import sys
 from contextlib import closing
 
 import pytest
@@ -18,6 +19,12 @@ pytest_plugins = ["support.locking", "support.models", "support.page"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
 INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_", "CURSOR_", "OPENCODE")
+
+
+def pytest_configure():
+    """Cache bytecode. Many images turn that off, and each process would compile all it imports."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
 
 
 @pytest.fixture(autouse=True)
