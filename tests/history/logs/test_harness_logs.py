@@ -109,6 +109,12 @@ def calling(tool, arguments, output, is_error=False):
     ("output", "is_error", "outcome"),
     [
         ("[stderr]\nNo rule\n[exit code: 2]", False, "failed"),
+        (
+            "[stderr]\nNo rule\n[exit code: 2]\n\n(Omitted 14513 bytes. Full formatted result "
+            "stored at: /tmp/bash.txt. Use read with offset/limit.)",
+            False,
+            "failed",
+        ),
         ("started background job b1", False, "unknown"),
         ('Error: the user rejected tool "bash"', True, "refused"),
     ],
