@@ -183,3 +183,12 @@ def test_harness_0_1(new_harness):
     assert turn.notices == []
     assert "From the Hub:" in turn.requests[0].user_text
     assert FACT in turn.requests[0].user_text
+
+
+def test_calls_get_notices_of_their_own_unless_the_prompt_said_nomem(harness, library):
+    library.remember(FACT)
+    report = join(harness)
+    search = ToolCall("grep", {"pattern": "staging"}, said=QUESTION)
+    assert harness.run("/nomem Embolden the heading", [search]).notices == []
+    (notice,) = harness.run("Embolden the heading", [search]).notices
+    assert FACT in notice.text and FACT not in str(texts(report))
