@@ -16,8 +16,8 @@ from pathlib import Path
 
 from afterword.files import durable_rename
 
-# Raise this when a build's files or the vectors that they give change. Older builds then count
-# as not installed, and their vectors as another model's.
+# Raise this when older builds can no longer be loaded, or their vectors differ by more than
+# rounding. They then count as not installed, and their vectors as another model's.
 BUILDER_VERSION = 2
 
 MANIFEST = "model.json"
@@ -69,7 +69,7 @@ def publish(staged: InstalledModel, home: Path) -> InstalledModel:
     """Make a finished build the installed one. The caller holds the lock on `home`.
 
     Until the manifest is replaced, readers see the previous build. Reinstalling the same id
-    replaces each file with an equal one.
+    replaces each file with an equivalent one.
     """
     folder = home / staged.id
     folder.mkdir(mode=0o700, exist_ok=True)
