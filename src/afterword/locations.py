@@ -78,6 +78,11 @@ class Locations:
         return self.models_dir.with_name("sockets")
 
     @cached_property
+    def hooks(self) -> Path:
+        """The folder in which hook commands and MCP servers find each other."""
+        return self.models_dir.with_name("hooks")
+
+    @cached_property
     def key(self) -> Path:
         return self.config_dir / "keys" / "library.key"
 

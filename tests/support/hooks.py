@@ -11,7 +11,7 @@ from unittest import mock
 
 from afterword.agent.backend import Backend
 from afterword.hosts.hooks.entry import find_adapter
-from afterword.hosts.hooks.events import HANDLERS, Event
+from afterword.hosts.hooks.events import Event, Hooks
 
 HOOK = (sys.executable, "-P", "-m", "afterword.hosts.hooks")
 
@@ -47,7 +47,10 @@ class HookedHost:
             closing(Backend.open("hook")) as backend,
             backend.request(),
         ):
-            HANDLERS[name](backend, adapter, event, lambda x: outputs.append(x) or True)
+            hooks = Hooks(backend)
+            hooks.handle(event, lambda x: outputs.append(x) or True)
+            for turns in hooks.policies:
+                backend.finish_event(turns)
         return outputs[0] if outputs else {}
 
     def run(self, event, *arguments, command=HOOK, env=None):

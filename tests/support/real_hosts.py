@@ -146,7 +146,7 @@ class Codex(RealHost):
         (folder / "config.toml").write_text(CODEX_SETTINGS.format(url=model.url), "utf-8")
 
     def follow_the_next_steps(self):
-        """Trust our three hooks, by the requests that the /hooks screen makes."""
+        """Trust our hooks, by the requests that the /hooks screen makes."""
         with child_process.spawn([self.program, "app-server"], self.environment) as server:
 
             def ask(number, method, **params):
@@ -156,7 +156,8 @@ class Codex(RealHost):
             ask(1, "initialize", clientInfo={"name": "tests", "version": "1"})
             server.send({"method": "initialized"})
             hooks = ask(2, "hooks/list", cwds=[str(self.project)])["data"][0]["hooks"]
-            assert ["afterword.hosts.hooks" in hook["command"] for hook in hooks] == [True] * 3
+            owners = [hook.get("server") or hook["command"] for hook in hooks]
+            assert ["afterword" in owner for owner in owners] == [True] * 9
             trust = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
             edit = {"keyPath": "hooks.state", "value": trust, "mergeStrategy": "upsert"}
             ask(3, "config/batchWrite", edits=[edit])

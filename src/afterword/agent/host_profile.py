@@ -29,7 +29,7 @@ class HostProfile(NamedTuple):
 
     @classmethod
     def with_hooks(cls, adapter: HookAdapter, *, is_interactive: bool = False) -> "HostProfile":
-        """Return the profile of a host that starts a process for each event."""
+        """Return the profile of a host with hooks, whose events may each come to a new process."""
         cap = adapter.cap
         return cls(
             adapter.host,

@@ -1,15 +1,19 @@
 """Captures a session's turns from its session log, for a host that reports no live events."""
 
+import math
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterword.agent.inputs import Session
 from afterword.agent.session_state import OpenSessions, PersistedSessionState
+from afterword.errors import InvalidInput
 from afterword.settings import Settings
 
-# Each of a host's hooks is a process, which imports only what it needs.
+# A hook may be a process of its own, which imports only what it needs.
 if TYPE_CHECKING:
+    from afterword.history.capture_from_hooks import TranscriptTail
     from afterword.history.logs import SessionHeader
     from afterword.history.logs.tail import Tail
     from afterword.history.turn import LoggedTurn
@@ -49,21 +53,54 @@ def begin(sessions: OpenSessions, persisted: PersistedSessionState, settings: Se
         sessions.runtime.record_capture_settings()
 
 
-def capture(
+def turn_so_far(log: Path, read_until: float) -> tuple[str, str]:
+    """Return the latest prompt and what the agent has said since, as far as they are logged."""
+    from afterword.history.logs.events import LoggedMessage
+    from afterword.history.logs.reader import header_of
+    from afterword.history.logs.tail import read_tail
+
+    prompt = ""
+    said: list[str] = []
+    with suppress(OSError, InvalidInput):
+        header = header_of(log)
+        turns = read_tail(log, header, math.inf).turns[-1:] if header else []
+        messages = [x for items in turns for x in items if isinstance(x, LoggedMessage)]
+        # A log that lags still ends with the turn before.
+        if messages and messages[0].time.timestamp() > read_until:
+            for message in messages:
+                if message.role == "user":
+                    prompt, said = message.text, []
+                else:
+                    said.append(message.text)
+    return prompt, "\n".join(said)
+
+
+def read(
     sessions: OpenSessions, session: Session, log: Path, header: "SessionHeader", reply: str
-) -> "tuple[LoggedTurn | None, Tail]":
-    """Store the log's new turns. Return the one that `reply` ends, if any, and the log's tail."""
+) -> "tuple[TranscriptTail, LoggedTurn | None]":
+    """Read the log's new turns. Return them, and the one that `reply` ends, if any."""
     from afterword.history.capture_from_hooks import TranscriptTail
+
+    persisted = sessions.state(session).persisted
+    transcript = TranscriptTail(sessions.runtime, log, header, session.cwd, persisted.read_until)
+    return transcript, transcript.current_turn(reply, persisted.private_prompts)
+
+
+def capture(
+    sessions: OpenSessions,
+    session: Session,
+    transcript: "TranscriptTail",
+    turn: "LoggedTurn | None",
+    reply: str,
+) -> None:
+    """Store what `read` has returned."""
     from afterword.history.excerpts.job import refresh_excerpts
 
-    runtime, persisted = sessions.runtime, sessions.state(session).persisted
-    transcript = TranscriptTail(runtime, log, header, session.cwd, persisted.read_until)
-    turn = transcript.current_turn(reply, persisted.private_prompts)
+    persisted = sessions.state(session).persisted
     persisted.read_until = transcript.capture(turn, reply)
-    refresh_excerpts(runtime.database, _DERIVE_SECONDS)
+    refresh_excerpts(sessions.runtime.database, _DERIVE_SECONDS)
     if turn:
         persisted.private_prompts = 0
-    return turn, transcript.tail
 
 
 def other_ids_with_holds(sessions: OpenSessions, session: Session, tail: "Tail") -> set[str]:

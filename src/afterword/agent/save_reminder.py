@@ -38,6 +38,14 @@ def for_live_turn(
     return [NOTICE]
 
 
+def may_be_due(sessions: OpenSessions, session: Session) -> bool:
+    """Whether `for_logged_turn` could remind now. It is known without reading the session log."""
+    turns = sessions.state(session).persisted.turns_since_save + 1
+    return sessions.host.is_interactive and _is_due(
+        sessions.settings(session), sessions.host, turns, has_unsaved_work=True
+    )
+
+
 def for_logged_turn(
     sessions: OpenSessions, session: Session, turn: "LoggedTurn", tools: Sequence[str]
 ) -> list[Notice]:

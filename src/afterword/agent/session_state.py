@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,7 @@ class PersistedSessionState:
     asked: list[str] = field(default_factory=list)
     """The prohibitions that the person was asked about."""
 
-    # The rest is for hooks, where each event is a new process. An engine keeps it in memory.
+    # The rest is for hooks, whose events may each come to another process.
     has_rules: bool = False
     turns_since_save: int = 0
     private_prompts: int = 0
@@ -97,6 +97,8 @@ class SessionState:
     """A session's persisted state, with the state that lives only in this process."""
 
     persisted: PersistedSessionState
+    stored: PersistedSessionState = field(default_factory=PersistedSessionState)
+    """What the library had when this process last read or wrote it."""
     turn: TurnState = field(default_factory=TurnState)
     turns_since_save: int = 0
     fired: set[int] = field(default_factory=set)
@@ -114,9 +116,23 @@ class OpenSessions:
         self._states: dict[str, SessionState] = {}
 
     def state(self, session: Session) -> SessionState:
-        state = self._states.pop(session.id, None) or SessionState(self._load(session))
+        if (state := self._states.pop(session.id, None)) is None:
+            stored = self._load(session) or PersistedSessionState()
+            state = SessionState(deepcopy(stored), stored)
         put_bounded(self._states, session.id, state, MAX_OPEN_SESSIONS)
         return state
+
+    def reload(self, session: Session) -> None:
+        """Adopt what another process has stored of the person's session since this one looked."""
+        owner = self.top_level(session)
+        state = self._states.get(owner.id)
+        if state is None or (stored := self._load(owner)) is None or stored == state.stored:
+            return
+        if stored.compacted_at != state.stored.compacted_at:
+            state.fired.clear()
+        if stored.prompts > state.stored.prompts:
+            state.turn = TurnState()
+        state.persisted, state.stored = deepcopy(stored), stored
 
     def top_level(self, session: Session) -> Session:
         """Return the person's own session: this one, or for a subagent its parent."""
@@ -138,8 +154,11 @@ class OpenSessions:
         if mode == "off" or (mode == "read-only" and self.host.keeps_state):
             return
         # At worst a resumed session is shown something again, which is not worth a notice.
-        with suppress(LibraryError), self.runtime.database.write(durable=False) as tables:
-            tables.session_state.put(session.id, vars(self.state(session).persisted))
+        state = self.state(session)
+        with suppress(LibraryError):
+            with self.runtime.database.write(durable=False) as tables:
+                tables.session_state.put(session.id, vars(state.persisted))
+            state.stored = deepcopy(state.persisted)
 
     def workspace(self, session: Session, author: Author = Author.AGENT) -> Workspace:
         """Return the session's workspace. Its caller has the prompt, if a person typed it."""
@@ -166,7 +185,7 @@ class OpenSessions:
         location = self.workspace(session).locate(self.runtime.layers())
         return None if location is NO_LOCATION else location.name
 
-    def _load(self, session: Session) -> PersistedSessionState:
+    def _load(self, session: Session) -> PersistedSessionState | None:
         with suppress(LibraryError), self.runtime.database.read() as tables:
             return PersistedSessionState(**tables.session_state.get(session.id))
-        return PersistedSessionState()
+        return None

@@ -1,6 +1,6 @@
 """The turn policy: what memory does at each point of a conversation, in any host."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -102,6 +102,16 @@ class Turns:
         """Whether the next `ToolCall` is its turn's first, and so needs what the agent said."""
         return not self.sessions.state(session).turn.has_called
 
+    def said_in_log(self, session: Session, log: Path) -> str:
+        """Return what the agent has said in this turn, if the next `ToolCall` needs it."""
+        if not self.awaits_first_call(session) or self.sessions.skips_recall(session):
+            return ""
+        state = self.sessions.state(session)
+        prompt, said = log_capture.turn_so_far(log, state.persisted.read_until)
+        # Another process may have had the prompt.
+        state.turn.request = state.turn.request or parse_prompt(prompt).query
+        return said
+
     def question(self, session: Session, command: str) -> str:
         """Return what to ask the person before a command that they have forbidden, or "".
 
@@ -160,35 +170,50 @@ class Turns:
         return save_reminder.for_live_turn(self.sessions, session, number, used_tools=used_tools)
 
     def stopped(
-        self, session: Session, log: Path | None, reply: str, *, is_continuation: bool
-    ) -> list[Notice]:
-        """Capture a turn from the session log and end it. Return the save reminder, if due."""
+        self,
+        session: Session,
+        log: Path | None,
+        reply: str,
+        answer: Callable[[list[Notice]], None],
+        *,
+        is_continuation: bool,
+    ) -> None:
+        """Capture a turn from the session log and end it.
+
+        `answer` gets the save reminder, or no notice, as soon as it is known whether one is due.
+        """
         from afterword.agent import save_reminder
         from afterword.history.logs.fields import message_text
         from afterword.history.logs.reader import header_of
 
+        may_remind = not is_continuation and save_reminder.may_be_due(self.sessions, session)
+        if not may_remind:
+            answer([])
         reply = message_text([reply], "assistant")
         header = header_of(log) if log else None
         if header and header.is_subagent:
-            return []
+            return
         persisted = self.sessions.state(session).persisted
-        before, replies, due = deepcopy(persisted), [reply], []
+        before, replies = deepcopy(persisted), [reply]
         if log and header:
-            turn, tail = log_capture.capture(self.sessions, session, log, header, reply)
+            transcript, turn = log_capture.read(self.sessions, session, log, header, reply)
+            tail, due = transcript.tail, []
+            if turn and not is_continuation:
+                due = save_reminder.for_logged_turn(self.sessions, session, turn, tail.tools)
+            if may_remind:
+                answer(due)
+            log_capture.capture(self.sessions, session, transcript, turn, reply)
             for other in log_capture.other_ids_with_holds(self.sessions, session, tail):
                 self.turn_ended(replace(session, id=other))
             reassign_mcp_calls(self._runtime, self._host.name, session, tail.mentions)
             if turn:
                 replies += [each.text for each in turn.messages if each.role == "assistant"]
-            if turn and not is_continuation:
-                due = save_reminder.for_logged_turn(self.sessions, session, turn, tail.tools)
         for text in dict.fromkeys(replies):
             self.usage.replied(session, text)
         if self.sessions.settings(session).mode == "on":
             self.turn_ended(session)
         if persisted != before:
             self.sessions.save(session)
-        return due
 
     def turn_ended(self, session: Session) -> None:
         """Reset the turn state, update the privacy markers and release held memories."""

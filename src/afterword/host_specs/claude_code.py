@@ -1,10 +1,17 @@
 """Claude Code: its spec and its hook adapter."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.host_specs.hook_adapter import HookAdapter, LoggedFolder, OutputCap
+from afterword.host_specs.hook_adapter import (
+    HookAdapter,
+    LoggedFolder,
+    OutputCap,
+    ResultEvent,
+    ToolKind,
+)
 from afterword.host_specs.spec import (
     Folder,
     HookSpec,
@@ -22,6 +29,32 @@ SESSION_VARIABLE = "AFTERWORD_CLAUDE_SESSION_ID"
 _FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 _PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
 
+_TOOLS: Mapping[str, tuple[ToolKind, str]] = {
+    **dict.fromkeys(("Bash", "PowerShell"), ("command", "command")),
+    **dict.fromkeys(("Read", "Edit", "MultiEdit", "Write"), ("file", "file_path")),
+    "NotebookEdit": ("file", "notebook_path"),
+    **dict.fromkeys(("Grep", "Glob"), ("search", "pattern")),
+    "WebSearch": ("search", "query"),
+    **dict.fromkeys(("Agent", "Task"), ("task", "prompt")),
+}
+_RESULT_EVENTS: Mapping[str, ResultEvent] = {
+    # A pipe can hide a failure from the exit status.
+    "PostToolUse": ResultEvent(("tool_response.stdout", "tool_response.stderr"), has_failed=False),
+    "PostToolUseFailure": ResultEvent(("error",), has_failed=True),
+}
+# A missing field arrives empty, so single arguments can be named, and no file's content is sent.
+_ARGUMENTS = [*dict.fromkeys(argument for _, argument in _TOOLS.values()), "subagent_type"]
+_CALL = ("agent_id", "tool_name")
+_RESULT = (*_CALL, "tool_input.command", "is_interrupt")
+# No server is connected yet at a session's start.
+_SERVED_EVENTS: Mapping[str, tuple[str, ...]] = {
+    "UserPromptSubmit": ("agent_id", "prompt_id", "prompt"),
+    "PreToolUse": (*_CALL, "permission_mode", *(f"tool_input.{x}" for x in _ARGUMENTS)),
+    **{name: (*_RESULT, *event.output_fields) for name, event in _RESULT_EVENTS.items()},
+    "SubagentStart": ("agent_id", "agent_type"),
+    "Stop": ("agent_id", "prompt_id", "last_assistant_message", "stop_hook_active"),
+}
+
 
 class ClaudeCodeAdapter(HookAdapter):
     """The hook adapter for Claude Code, which describes the session in variables."""
@@ -30,6 +63,13 @@ class ClaudeCodeAdapter(HookAdapter):
     has_server_rules = True
     cap = OutputCap(code_units=9500)
     """Past 10,000 the model gets only the start. The margin is for failure and model notices."""
+    served_events = _SERVED_EVENTS
+    model_call_keys = ("claudecode/toolUseId",)
+    tools = _TOOLS
+    agent_type_argument = "subagent_type"
+    result_events = _RESULT_EVENTS
+    asking_modes = ("default", "acceptEdits", "plan", "auto")
+    """In `dontAsk` a question is a denial, and in `bypassPermissions` the person wants none."""
 
     def is_interactive(self, log: Path | None) -> bool:
         entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT")

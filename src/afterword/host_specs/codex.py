@@ -3,12 +3,20 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from afterword.errors import InvalidInput
-from afterword.host_specs.hook_adapter import HookAdapter, LoggedFolder, Output, OutputCap
+from afterword.host_specs.hook_adapter import (
+    HookAdapter,
+    LoggedFolder,
+    Output,
+    OutputCap,
+    ResultEvent,
+    ToolKind,
+)
 from afterword.host_specs.spec import (
     Folder,
     Handlers,
@@ -28,12 +36,35 @@ _MAX_FIRST_LINE_BYTES = 1024 * 1024
 # The editor extension puts open files and selections ahead of this heading.
 _REQUEST_HEADING = "## My request for Codex:"
 
+_TOOLS: Mapping[str, tuple[ToolKind, str]] = {
+    "Bash": ("command", "command"),
+    "apply_patch": ("patch", "command"),
+    "spawn_agent": ("task", "message"),
+}
+_RESULT_EVENTS: Mapping[str, ResultEvent] = {
+    "PostToolUse": ResultEvent(("tool_response",), has_failed=None)
+}
+# A hook fails if it names a field that its event lacks, as most lack `agent_id`.
+_SERVED_EVENTS: Mapping[str, tuple[str, ...]] = {
+    "SessionStart": ("source",),
+    "UserPromptSubmit": ("turn_id", "prompt"),
+    "PreToolUse": ("tool_name", "tool_input"),
+    "PostToolUse": ("tool_name", "tool_input", "tool_response"),
+    "SubagentStart": ("agent_id", "agent_type"),
+    "Stop": ("turn_id", "last_assistant_message", "stop_hook_active"),
+}
+
 
 class CodexAdapter(HookAdapter):
     """The hook adapter for Codex, which describes the session in the first row of its log."""
 
     host = HOST
     cap = OutputCap(bytes=9600, tokens=2400)
+    served_events = _SERVED_EVENTS
+    model_call_keys = ("callId", "x-codex-turn-metadata")
+    tools = _TOOLS
+    result_events = _RESULT_EVENTS
+    # There are no `asking_modes`: Codex takes `ask` for a failure of the hook, and runs the call.
 
     def is_interactive(self, log: Path | None) -> bool:
         return _session_source(log) in ("cli", "vscode")
@@ -45,6 +76,14 @@ class CodexAdapter(HookAdapter):
         # Most sources are plain words, which spares a prompt from parsing the row.
         is_object = log and re.search(rb'"source":\s*\{', _first_line(log))
         return bool(is_object) and is_subagent_source(_session_source(log))
+
+    def agent_of_call(self, fields: Mapping[str, object], meta: Mapping[str, object]) -> str:
+        thread, path = meta.get("threadId"), fields.get("transcript_path")
+        if not isinstance(thread, str) or thread == fields.get("session_id"):
+            return ""
+        # Its log overrules this, in case a thread of the person's ever shares a session's id.
+        log = Path(path) if isinstance(path, str) and path else None
+        return "" if self.is_interactive(log) or self.is_scripted(log) else thread
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
         # Only the one string is parsed, since every event needs it.
@@ -141,7 +180,7 @@ SPEC = HostSpec(
     instructions=InstructionSpec(override="AGENTS.override.md"),
     mcp=McpSpec(lambda folder: folder / "config.toml", "mcp_servers", forwarding_key="env_vars"),
     hooks=HookSpec(CodexAdapter(), "hooks.json", why_skipped=_why_hooks_are_skipped),
-    next_step="In Codex, open /hooks and trust Afterword's three hooks. "
+    next_step="In Codex, open /hooks and trust Afterword's hooks. "
     "Until then it skips them, and nothing is recalled or captured.",
     logs=LogSpec(
         "afterword.history.logs.codex:CodexReader",

@@ -2,14 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 Output = dict[str, object]
 
 LoggedFolder = Callable[[Path], str | None]
 """Parses a session log for the folder in which the session began. It is slow to import."""
+
+ToolKind = Literal["command", "file", "patch", "search", "task"]
+"""What a tool's main argument is: for `task`, the task of the subagent that it starts."""
+
+
+class ResultEvent(NamedTuple):
+    """An event that follows a shell command."""
+
+    output_fields: tuple[str, ...]
+    has_failed: bool | None
+    """None if the event comes whatever the exit status."""
 
 
 class OutputCap(NamedTuple):
@@ -29,6 +40,16 @@ class HookAdapter(ABC):
     cap = OutputCap()
     has_server_rules = False
     """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
+    served_events: Mapping[str, tuple[str, ...]] = {}
+    """The events that the host can send to the MCP server, and the fields to send with each."""
+    model_call_keys: tuple[str, ...] = ()
+    """The keys in `_meta` of a tool call that the model made, which a hook's call lacks."""
+    tools: Mapping[str, tuple[ToolKind, str]] = {}
+    """The kind and the main argument of the host's tools, by name."""
+    agent_type_argument = "agent_type"
+    result_events: Mapping[str, ResultEvent] = {}
+    asking_modes: tuple[str, ...] = ()
+    """The permission modes in which a hook can have the person asked about a call."""
 
     @abstractmethod
     def is_interactive(self, log: Path | None) -> bool:
@@ -41,6 +62,10 @@ class HookAdapter(ABC):
     def is_subagent(self, log: Path | None) -> bool:
         """Whether the session log shows a subagent that the event's `agent_id` does not."""
         return False
+
+    def agent_of_call(self, fields: Mapping[str, object], meta: Mapping[str, object]) -> str:
+        """Return the id of the subagent whose hook calls the server, if its fields cannot say."""
+        return ""
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
         """Return the folder in which the session began. An event's `cwd` follows the agent's."""
@@ -58,6 +83,13 @@ class HookAdapter(ABC):
     def context_output(self, event: str, text: str) -> Output:
         """Return the output that adds `text` to the model's context."""
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+
+    def asking_output(self, output: Output, question: str) -> Output:
+        """Return the output of a hook before a call, extended so that the person is asked."""
+        specific = output.get("hookSpecificOutput")
+        asking = {"permissionDecision": "ask", "permissionDecisionReason": question}
+        rest = specific if isinstance(specific, dict) else {"hookEventName": "PreToolUse"}
+        return {"hookSpecificOutput": rest | asking}
 
     def continue_output(self, text: str) -> Output:
         """Return the stop hook's output that makes the model continue with `text`."""

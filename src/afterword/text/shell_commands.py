@@ -1,4 +1,4 @@
-"""Strips file contents (heredocs, echoed text, long arguments) from a shell command."""
+"""Finds the files in a shell command, and strips their contents, such as heredocs, from it."""
 
 import re
 
@@ -15,6 +15,9 @@ _TO_FILE = r"[ \t]*+(?:>>?+[ \t]*+(?!&|/dev/)|\|[^;&\n]{0,80}?(?:\btee\b|(?<!\d)
 _PRINTED = rf"(?s){_INERT}|{_QUOTED}|\b(echo|printf)(?:[ \t]++(?!\d>){_WORD})++"
 _INLINE_VALUE = rf"(?s){_INERT}|{_QUOTED}|(<<<|(?i:-Value)\b)[ \t]*+{_WORD}"
 _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
+_PRINTS_FILES = r"(?:^|[;&|]) *(?:cat|bat|head|tail|nl|sed|less|Get-Content) ([^;&|<>]*)"
+_FILE_NAME = r"[\w.~/\\:@+-]*\w\.[A-Za-z]\w{0,9}"
+_MAX_READING_CHARACTERS = 2000
 
 
 def without_heredocs(command: str) -> str:
@@ -48,6 +51,13 @@ def without_inline_text(command: str) -> str:
 def patched_paths(patch: str) -> list[str]:
     """Return the paths that a patch in the format of Codex's `apply_patch` names."""
     return re.findall(_PATCHED, patch) if "*** Begin Patch" in patch else []
+
+
+def read_paths(command: str) -> list[str]:
+    """Return the files, of those with an extension, that a command's first line prints or edits."""
+    line = command[:_MAX_READING_CHARACTERS].partition("\n")[0]
+    words = (x.strip("'\"") for part in re.findall(_PRINTS_FILES, line) for x in part.split())
+    return [word for word in words if word[:1] != "-" and re.fullmatch(_FILE_NAME, word)]
 
 
 def _omit_if_written(match: re.Match[str]) -> str:

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.cli import run_json
 from support.history import harvest, history
+from support.hooks import HookedHost, context_of
 from support.library import as_agent, configure, stored, texts
 
 from afterword.agent.system_prompt import REMINDER
@@ -82,14 +83,24 @@ def test_machine_made_and_marked_prompts_get_nothing(host, library, prompt):
     assert host.ask(prompt) == ""
 
 
-def test_a_subagent_triggers_nothing(new_host, library):
+def test_a_subagent_gets_the_rules_and_recall_and_nothing_of_its_own_is_stored(new_host, library):
     library.remember(FACT)
-    host = new_host(source={"subagent": "review"})
-    if host.name == "codex":
-        outputs = [host.start(), host.ask(QUESTION), host.finish()]
-    else:
-        outputs = [host.run(host.event("UserPromptSubmit", prompt=QUESTION, agent_id="a1"))]
-    assert not any(outputs)
+    library.remember("Sign every commit", kind="rule")
+    host = new_host()
+    assert "Sign every commit" in host.start()
+    agent = {"agent_id": "a1", "agent_type": "general-purpose"}
+    assert "Sign every commit" in context_of(host.run(host.event("SubagentStart", **agent)))
+    host.say("user", task := f"remember: {QUESTION}")
+    assert FACT in context_of(host.send("UserPromptSubmit", prompt=task, **agent))
+    assert host.send("SessionStart", source="startup", **agent) == {}
+    assert host.send("Stop", last_assistant_message="It is 8443.", **agent) == {}
+    assert (history(library), len(library.memories()), library.pending()) == ([], 2, [])
+
+
+def test_a_session_that_codex_runs_for_itself_triggers_nothing(home, project, library):
+    library.remember(FACT)
+    host = HookedHost("codex", home, project, source={"subagent": "review"})
+    assert not any([host.start(), host.ask(QUESTION), host.finish()])
     assert history(library) == []
 
 

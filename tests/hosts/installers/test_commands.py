@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 import tomllib
@@ -11,7 +10,7 @@ import tomllib
 import pytest
 from support.cli import run, run_json
 
-from afterword.hosts.installers import powershell
+from afterword.hosts.installers import hook_entries, powershell
 
 THEIR_HOOKS = json.dumps(
     {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo afterword hook"}]}]}},
@@ -133,9 +132,9 @@ def test_outdated_entries_are_replaced_in_place_and_the_persons_additions_kept(h
     run_json("install", "claude-code")
 
     hooks = read(settings)["hooks"]
-    [group] = hooks["Stop"]
-    assert sorted(hooks) == ["SessionStart", "Stop", "UserPromptSubmit"]
-    assert group["hooks"] == [hooks["SessionStart"][0]["hooks"][0] | {"timeout": 99}, theirs]
+    group, added = hooks["Stop"]
+    assert ("PreCompact" in hooks, added["hooks"][0]["type"]) == (False, "mcp_tool")
+    assert group["hooks"] == [hooks["UserPromptSubmit"][1]["hooks"][0] | {"timeout": 99}, theirs]
     server = read(servers)["mcpServers"]["afterword"]
     assert (server["command"], server["env"]) == (sys.executable, {"A": "1"})
     run_json("uninstall", "claude-code")
@@ -175,8 +174,8 @@ def test_a_missing_interpreter_is_reported_and_does_not_block(home, tmp_path, mo
     python = str(tmp_path / "it's gone" / "python")
     monkeypatch.setattr(sys, "executable", python)
     run_json("install", "codex")
-    command = read(home / ".codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0]["command"]
-    words = shlex.split(command)
+    command = read(home / ".codex/hooks.json")["hooks"]["Stop"][1]["hooks"][0]["command"]
+    words = hook_entries.command_of({"command": command})
     assert (words[0], words[-1]) == (python, os.environ["AFTERWORD_HOME"])
     assert subprocess.run(["sh", "-c", command], capture_output=True).returncode == 127
     assert state_of("codex") == "corrupt"
@@ -192,7 +191,7 @@ def test_windows_gets_arguments_or_its_own_quoting(home, tmp_path, monkeypatch):
     for host in ("claude-code", "codex"):
         assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
     claude, codex = (
-        read(home / name)["hooks"]["Stop"][0]["hooks"][0]
+        read(home / name)["hooks"]["Stop"][1]["hooks"][0]
         for name in (".claude/settings.json", ".codex/hooks.json")
     )
     assert (claude["command"], claude["args"][0]) == (python, "-P")
@@ -208,8 +207,9 @@ def test_hooks_that_powershell_cannot_start_are_noticed_and_rewritten(home, monk
     run_json("install", "codex")
     path = home / ".codex/hooks.json"
     current, outdated = read(path), read(path)
-    for [group] in outdated["hooks"].values():
-        group["hooks"][0]["command"] = f'"{sys.executable}" -P -m afterword.hosts.hooks codex'
+    command = f'"{sys.executable}" -P -m afterword.hosts.hooks codex'
+    for event in ("SessionStart", "UserPromptSubmit", "Stop"):
+        outdated["hooks"][event][1]["hooks"][0]["command"] = command
     path.write_text(json.dumps(outdated), "utf-8")
     assert state_of("codex") == "incompatible"
     run_json("install", "codex")

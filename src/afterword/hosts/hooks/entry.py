@@ -9,17 +9,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from afterword.errors import AfterwordError, InvalidInput
+from afterword.errors import InvalidInput
 
 if TYPE_CHECKING:
     from afterword.host_specs.hook_adapter import HookAdapter
 
 DOCTOR_EVENT = "AfterwordDoctor"
 """A health-check event. `doctor` needs a response, since a broken hook exits with 0 too."""
+STANDBY_FLAG = "--standby"
+"""Marks a command whose events the host also sends to the MCP server."""
 INPUT_SECONDS = 5.0
-STOP_SECONDS = 10.0
 _GRACE_SECONDS = 1.0
-_MAX_CAUSE_CHARACTERS = 500
 
 
 def main(arguments: Sequence[str]) -> NoReturn:
@@ -30,21 +30,18 @@ def main(arguments: Sequence[str]) -> NoReturn:
 
 
 def run(arguments: Sequence[str]) -> None:
-    """Run one hook. Flags other than --home are ignored, so another release's entry still works."""
+    """Run one hook. Unknown flags are ignored, so another release's entry still works."""
     # Starting its threads is most of the time that numpy takes to import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(arguments)
     if "--home" in words[:-1]:
         # A hook's entry cannot set variables, as an MCP server's can.
         os.environ["AFTERWORD_HOME"] = words.pop(words.index("--home") + 1)
-    hook = _Hook([word for word in words if not word.startswith("-")])
+    hook = _Hook([word for word in words if not word.startswith("-")], STANDBY_FLAG in words)
     try:
         hook.answer()
-    except AfterwordError as error:
-        hook.fail(str(error))
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - top level
-        # Only the type, because the message could quote the prompt.
-        hook.fail(f"Internal error ({type(error).__name__}). Run `afterword doctor`.")
+        hook.fail(error)
     finally:
         hook.disarm()
 
@@ -62,8 +59,9 @@ def find_adapter(arguments: Sequence[str]) -> "HookAdapter":
 class _Hook:
     """One hook invocation, with a watchdog timer that enforces its deadline."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], is_standby: bool) -> None:
         self._arguments = arguments
+        self._is_standby = is_standby
         self._adapter: HookAdapter | None = None
         self._event = ""
         self._response_lock = threading.Lock()
@@ -71,39 +69,48 @@ class _Hook:
 
     def answer(self) -> None:
         self._arm(INPUT_SECONDS)
-        from afterword.agent.backend import Backend
-        from afterword.hosts.hooks import failures
-        from afterword.hosts.hooks.events import HANDLERS, Event
+        from afterword.locations import Locations
 
         adapter = self._adapter = find_adapter(self._arguments)
         fields = _read_input()
         name = fields.get("hook_event_name")
         if not isinstance(name, str):
             raise InvalidInput("The event has no hook_event_name.")
+        if self._is_standby and name != DOCTOR_EVENT:
+            from afterword.hosts.hooks.claims import claim
+
+            if not claim(Locations.find(), adapter, fields, "command"):
+                return
+        from afterword.agent.backend import Backend
+        from afterword.hosts.hooks.events import HANDLERS, Event, Hooks
+        from afterword.hosts.hooks.timing import seconds_for
+
         if name == DOCTOR_EVENT:
             self._send({"id": 1, "result": {"events": list(HANDLERS)}})
-        if name not in HANDLERS or fields.get("agent_id"):
+        if name not in HANDLERS:
             return
         self._event = name
         with closing(Backend.open("hook")) as backend, backend.request():
-            seconds = backend.settings().recall_timeout
-            self._arm(seconds if name == "UserPromptSubmit" else max(seconds, STOP_SECONDS))
-            HANDLERS[name](backend, adapter, Event.of(name, fields, adapter), self._send)
-            failures.clear(backend.locations, adapter.host, name)
+            self._arm(seconds_for(name, backend.settings().recall_timeout))
+            hooks = Hooks(backend)
+            hooks.handle(Event.of(name, fields, adapter), self._send)
+            for turns in hooks.policies:
+                backend.finish_event(turns)
 
-    def fail(self, cause: str) -> None:
+    def fail(self, reason: BaseException | float) -> None:
+        """Report an error, or the seconds after which the hook gave up."""
         with suppress(Exception):
             from afterword.hosts.hooks import failures
             from afterword.locations import Locations
-            from afterword.text.titles import truncate
 
-            cause = " ".join(cause.split())
-            if self._adapter and self._event:
-                notice = f"Memory: unavailable. {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
-                self._send(self._adapter.failure_output(self._event, notice))
+            if isinstance(reason, BaseException):
+                cause = failures.cause_of(reason)
+            else:
+                cause = failures.timeout_cause(reason)
+            if self._adapter:
+                self._send(failures.output(self._adapter, self._event, cause))
             host = self._adapter.host if self._adapter else ""
             failures.record(Locations.find(), host, self._event, cause)
-        with suppress(Exception):
             os.write(2, f"afterword: {cause}\n".encode(errors="replace"))
 
     def disarm(self) -> None:
@@ -117,11 +124,13 @@ class _Hook:
     def _on_timeout(self, seconds: float) -> None:
         # A transaction that is cut short is rolled back, and the next stop captures its turns.
         _start_timer(_GRACE_SECONDS, lambda: os._exit(0))
-        self.fail(f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`.")
+        self.fail(seconds)
         os._exit(0)
 
     def _send(self, output: Mapping[str, object]) -> bool:
         """Write the one response, as ASCII to suit every code page. Return whether it was sent."""
+        if not output:
+            return True
         if not self._response_lock.acquire(blocking=False) or sys.stdout is None:
             return False
         try:

@@ -1,23 +1,30 @@
-"""Translates a hook's event into calls on the turn policy."""
+"""Translates a hook's event into calls on the turn policy, in a server or in the hook's process."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import HumanMessage, Session
+from afterword.agent.inputs import HumanMessage, Session, SubagentTask
 from afterword.agent.log_capture import logged_folder
-from afterword.agent.notices import join_notices
+from afterword.agent.notices import Notice, join_notices
 from afterword.agent.turns import Turns
 from afterword.errors import HostError, InvalidInput
 from afterword.host_specs.hook_adapter import HookAdapter, Output
+from afterword.hosts.hooks import failures, tool_calls
+from afterword.hosts.hooks.fields import Fields, flag, text
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
 Send = Callable[[Output], bool]
+"""Answers the host, once, and returns whether it got the answer. An empty output adds nothing."""
+
+_MAX_WAITING_TASKS = 32
 
 
 class Event(NamedTuple):
@@ -26,93 +33,165 @@ class Event(NamedTuple):
     name: str
     session: Session
     log: Path | None
-    fields: Mapping[str, object]
+    fields: Fields
+    adapter: HookAdapter
 
     @classmethod
-    def of(cls, name: str, fields: Mapping[str, object], adapter: HookAdapter) -> "Event":
-        session, cwd, log = (_text(fields, x) for x in ("session_id", "cwd", "transcript_path"))
+    def of(cls, name: str, fields: Fields, adapter: HookAdapter) -> "Event":
+        id, cwd, log = (text(fields, x) for x in ("session_id", "cwd", "transcript_path"))
         # Guessing the directory could file a memory under another project.
-        if not session or "\0" in cwd + log or not Path(cwd).is_absolute():
+        if not id or "\0" in cwd + log or not Path(cwd).is_absolute():
             raise InvalidInput("The event lacks a session_id or an absolute cwd.")
         path = Path(log) if log else None
         start_folder = Path((adapter.start_folder(path, logged_folder) or "").partition("\0")[0])
         start = start_folder if start_folder.is_absolute() and start_folder != Path(cwd) else None
-        return cls(
-            name, Session(replace_invalid_characters(session), Path(cwd), start=start), path, fields
-        )
+        session = Session(replace_invalid_characters(id), Path(cwd), start=start)
+        if agent := replace_invalid_characters(text(fields, "agent_id")):
+            session = replace(session, id=f"{session.id}/{agent}", subagent=True, parent=session.id)
+        return cls(name, session, path, fields, adapter)
 
 
-def _session_start(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
-    from afterword.agent.start_hints import StartHints
+class _Task(NamedTuple):
+    """The task of a subagent that was asked for and has not started yet."""
 
-    if adapter.is_subagent(event.log):
-        return
-    adapter.export_session(event.session.id)
-    turns = backend.turns(HostProfile.with_hooks(adapter))
-    if event.fields.get("source") == "compact":
-        turns.compacted(event.session)
-    elif event.fields.get("source") == "clear":
-        turns.cleared(event.session)
-    elif event.fields.get("source") == "fork" and event.log:
-        turns.forked(event.session, event.log)
-    has_rules = adapter.has_server_rules or _file_has_rules(backend, adapter)
-    injection = turns.started(event.session, has_rules=has_rules)
-    hints = None if adapter.is_scripted(event.log) else StartHints(turns.sessions, event.session)
-    _deliver(turns, adapter, injection, event, send, hints.text if hints else "")
-    backend.finish_event(turns)
-    if hints:
-        hints.record_shown()
+    session: str
+    agent_type: str
+    text: str
 
 
-def _prompt(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
-    prompt = adapter.own_words(typed := _text(event.fields, "prompt"))
-    if not prompt or adapter.is_subagent(event.log):
-        return
-    turns = backend.turns(HostProfile.with_hooks(adapter))
-    inputs = [HumanMessage("", prompt, typed=typed)]
-    injection = turns.step(event.session, None, inputs)
-    is_left_out = turns.announces_privacy(event.session, inputs)
-    system_message = f"Memory: {PRIVATE_TURN_NOTICE}" if is_left_out else ""
-    _deliver(turns, adapter, injection, event, send, system_message)
-    backend.finish_event(turns)
+class Hooks:
+    """Handles one host's events, for as long as the process lives."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._policies: dict[bool, Turns] = {}
+        self._tasks: deque[_Task] = deque(maxlen=_MAX_WAITING_TASKS)
+
+    @property
+    def policies(self) -> list[Turns]:
+        """The turn policies that have handled an event, and may have usage to write."""
+        return list(self._policies.values())
+
+    def handle(self, event: Event, send: Send) -> None:
+        """Handle an event, within a request. Raises AfterwordError."""
+        session, adapter = event.session, event.adapter
+        # A session that the host runs for itself, such as a review.
+        if not session.subagent and adapter.is_subagent(event.log):
+            return
+        is_interactive = adapter.is_interactive(event.log)
+        if is_interactive not in self._policies:
+            profile = HostProfile.with_hooks(adapter, is_interactive=is_interactive)
+            self._policies[is_interactive] = self._backend.turns(profile)
+        turns = self._policies[is_interactive]
+        turns.sessions.reload(session)
+        HANDLERS[event.name](self, turns, event, send)
+        failures.clear(self._backend.locations, adapter.host, event.name)
+
+    def _session_start(self, turns: Turns, event: Event, send: Send) -> None:
+        from afterword.agent.start_hints import StartHints
+
+        session, adapter = event.session, event.adapter
+        if session.subagent:
+            return
+        adapter.export_session(session.id)
+        if event.fields.get("source") == "compact":
+            turns.compacted(session)
+        elif event.fields.get("source") == "clear":
+            turns.cleared(session)
+        elif event.fields.get("source") == "fork" and event.log:
+            turns.forked(session, event.log)
+        has_rules = adapter.has_server_rules or self._file_has_rules(adapter)
+        injection = turns.started(session, has_rules=has_rules)
+        hints = None if adapter.is_scripted(event.log) else StartHints(turns.sessions, session)
+        _deliver(turns, injection, event, send, hints.text if hints else "")
+        if hints:
+            hints.record_shown()
+
+    def _prompt(self, turns: Turns, event: Event, send: Send) -> None:
+        session = event.session
+        if not (prompt := event.adapter.own_words(typed := text(event.fields, "prompt"))):
+            return
+        if session.subagent:
+            _deliver(turns, turns.step(session, None, [SubagentTask("", prompt)]), event, send)
+            return
+        # A call that was refused has started no subagent.
+        self._tasks.clear()
+        inputs = [HumanMessage("", prompt, typed=typed)]
+        injection = turns.step(session, None, inputs)
+        is_left_out = turns.announces_privacy(session, inputs)
+        _deliver(turns, injection, event, send, f"Memory: {PRIVATE_TURN_NOTICE}" * is_left_out)
+
+    def _before_call(self, turns: Turns, event: Event, send: Send) -> None:
+        session, adapter, fields = event.session, event.adapter, event.fields
+        if task := tool_calls.task_of(adapter, fields):
+            self._tasks.append(_Task(session.parent or session.id, *task))
+        calls = tool_calls.calls_of(adapter, fields)
+        if event.log and not session.subagent:
+            calls[0] = replace(calls[0], said=turns.said_in_log(session, event.log))
+        question = ""
+        if calls[0].kind == "command" and text(fields, "permission_mode") in adapter.asking_modes:
+            question = turns.question(session, calls[0].subjects[0])
+        _deliver(turns, turns.step(session, None, calls), event, send, question=question)
+
+    def _after_call(self, turns: Turns, event: Event, send: Send) -> None:
+        if result := tool_calls.result_of(event.adapter, event.name, event.fields):
+            _deliver(turns, turns.step(event.session, None, [result]), event, send)
+
+    def _subagent_start(self, turns: Turns, event: Event, send: Send) -> None:
+        session, agent_type = event.session, text(event.fields, "agent_type")
+        if not session.subagent:
+            raise InvalidInput("The event lacks an agent_id.")
+        # The event does not name its call, and subagents start in the order of their calls.
+        waiting = (x for x in self._tasks if x.session == session.parent)
+        if task := next((x for x in waiting if x.agent_type in ("", agent_type)), None):
+            self._tasks.remove(task)
+        inputs = [SubagentTask("", task.text if task else "")]
+        _deliver(turns, turns.step(session, None, inputs), event, send)
+
+    def _stop(self, turns: Turns, event: Event, send: Send) -> None:
+        def answer(due: list[Notice]) -> None:
+            if due:
+                send(event.adapter.continue_output(join_notices(due)))
+            # Without a person, the host kills its server as soon as it has the answer.
+            elif turns.sessions.host.is_interactive:
+                send({})
+
+        if not event.session.subagent:
+            reply = text(event.fields, "last_assistant_message")
+            is_continuation = flag(event.fields, "stop_hook_active")
+            turns.stopped(event.session, event.log, reply, answer, is_continuation=is_continuation)
+
+    def _file_has_rules(self, adapter: HookAdapter) -> bool:
+        from afterword.hosts import instructions
+
+        with suppress(HostError):
+            return instructions.state(adapter.host, self._backend.settings()) == "current"
+        return False
 
 
-def _stop(backend: Backend, adapter: HookAdapter, event: Event, send: Send) -> None:
-    is_interactive = adapter.is_interactive(event.log)
-    turns = backend.turns(HostProfile.with_hooks(adapter, is_interactive=is_interactive))
-    reply = _text(event.fields, "last_assistant_message")
-    is_continuation = bool(event.fields.get("stop_hook_active"))
-    if due := turns.stopped(event.session, event.log, reply, is_continuation=is_continuation):
-        send(adapter.continue_output(join_notices(due)))
-    backend.finish_event(turns)
-
-
-HANDLERS = {"SessionStart": _session_start, "UserPromptSubmit": _prompt, "Stop": _stop}
+HANDLERS: Mapping[str, Callable[[Hooks, Turns, Event, Send], None]] = {
+    "SessionStart": Hooks._session_start,
+    "UserPromptSubmit": Hooks._prompt,
+    "PreToolUse": Hooks._before_call,
+    "PostToolUse": Hooks._after_call,
+    "PostToolUseFailure": Hooks._after_call,
+    "SubagentStart": Hooks._subagent_start,
+    "Stop": Hooks._stop,
+}
 
 
 def _deliver(
     turns: Turns,
-    adapter: HookAdapter,
     injection: Injection,
     event: Event,
     send: Send,
-    system_message: str,
+    system_message: str = "",
+    question: str = "",
 ) -> None:
-    output = adapter.context_output(event.name, injection.text) if injection.notices else {}
+    output = event.adapter.context_output(event.name, injection.text) if injection.notices else {}
+    if question:
+        output = event.adapter.asking_output(output, question)
     if system_message:
         output["systemMessage"] = system_message
-    if not output or send(output):
+    if send(output) or not output:
         turns.delivered(injection)
-
-
-def _file_has_rules(backend: Backend, adapter: HookAdapter) -> bool:
-    from afterword.hosts import instructions
-
-    with suppress(HostError):
-        return instructions.state(adapter.host, backend.settings()) == "current"
-    return False
-
-
-def _text(fields: Mapping[str, object], name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""

@@ -1,24 +1,50 @@
-"""Stores each hook's latest failure for `status`, since a hook's exit status never shows one."""
+"""Reports a hook's failure, and stores it for `status`, since an exit status never shows one."""
 
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.errors import AfterwordError
 from afterword.files import make_private_folder, write_private
+from afterword.host_specs.hook_adapter import HookAdapter, Output
+from afterword.hosts.hooks.timing import STANDBY_EVENTS
 from afterword.locations import Locations
 from afterword.records import now
+from afterword.text.titles import truncate
+
+_MAX_CAUSE_CHARACTERS = 500
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, AfterwordError):
+        return " ".join(str(error).split())
+    # Only the type, because the message could quote the prompt.
+    return f"Internal error ({type(error).__name__}). Run `afterword doctor`."
+
+
+def timeout_cause(seconds: float) -> str:
+    return f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`."
+
+
+def output(adapter: HookAdapter, event: str, cause: str) -> Output:
+    """Return the answer to a failed event. It is empty for tool calls, of which a turn has many."""
+    notice = f"Memory: unavailable. {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+    return adapter.failure_output(event, notice) if event in STANDBY_EVENTS else {}
 
 
 def record(locations: Locations, host: str, event: str, cause: str) -> None:
-    """Store a failure. `host` and `event` are known names, or empty. Raises OSError."""
-    make_private_folder(locations.data_dir)
-    make_private_folder(_folder(locations))
+    """Store a failure, if it can be. `host` and `event` are known names, or empty."""
     label = " ".join(filter(None, [host, event])) or "hook"
     line = f"{label}, {now().astimezone():%Y-%m-%d %H:%M}: {cause}"
-    write_private(_file(locations, host, event), line.encode(errors="replace"))
+    with suppress(OSError):
+        make_private_folder(locations.data_dir)
+        make_private_folder(_folder(locations))
+        write_private(_file(locations, host, event), line.encode(errors="replace"))
 
 
 def clear(locations: Locations, host: str, event: str) -> None:
     """Clear the failure of this event, and those whose event or host could not be identified."""
+    if not _folder(locations).is_dir():
+        return
     for key in ((host, event), (host, ""), ("", "")):
         with suppress(OSError):
             _file(locations, *key).unlink()

@@ -30,6 +30,7 @@ class _Installation:
     hooks: set[tuple[str, ...]]
     why_skipped: str | None
     """Why the host will not run the hooks, though they are valid."""
+    has_outdated_hooks: bool
 
 
 def state(spec: HostSpec, settings: Settings | None) -> HostState:
@@ -38,7 +39,7 @@ def state(spec: HostSpec, settings: Settings | None) -> HostState:
         installed = _read_installation(spec)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _hooks_skipped_state(spec, installed) or _connected_state(
+    return _hooks_state(spec, installed) or _connected_state(
         spec, settings, "is installed", "are installed"
     )
 
@@ -52,16 +53,18 @@ def probe(spec: HostSpec, settings: Settings | None) -> HostState:
             _check_hook(command)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _hooks_skipped_state(spec, installed) or _connected_state(
-        spec, settings, "answers", "answer"
-    )
+    return _hooks_state(spec, installed) or _connected_state(spec, settings, "answers", "answer")
 
 
-def _hooks_skipped_state(spec: HostSpec, installed: _Installation) -> HostState | None:
-    if installed.why_skipped is None:
-        return None
-    detail = f"Only the MCP server is in use. {installed.why_skipped}"
-    return HostState(spec.id, "not connected", detail, spec.next_step)
+def _hooks_state(spec: HostSpec, installed: _Installation) -> HostState | None:
+    """Return the state of valid hooks that the host skips or that are out of date."""
+    if installed.why_skipped is not None:
+        detail = f"Only the MCP server is in use. {installed.why_skipped}"
+        return HostState(spec.id, "not connected", detail, spec.next_step)
+    if installed.has_outdated_hooks:
+        detail = "The hooks work, but are out of date: they may recall nothing at tool calls."
+        return HostState(spec.id, "ok", detail, _reinstall_remedy(spec))
+    return None
 
 
 def _connected_state(
@@ -107,9 +110,17 @@ def _read_installation(spec: HostSpec) -> _Installation:
         raise CheckFailed(
             "not connected", f"The MCP server is disabled in {files.servers.path}.", ""
         )
-    if files.hooks:
-        if sorted(str(keys[1]) for keys in hooks) != sorted(hook_entries.EVENTS):
+    slots = {hook_entries.slot_of(keys, handler): handler for keys, handler in hooks.items()}
+    commands = [slots[slot] for slot in hook_entries.COMMAND_SLOTS if slot in slots]
+    is_outdated = False
+    if spec.hooks and files.hooks:
+        expected = hook_entries.slots(spec.hooks)
+        is_complete = len(commands) == len(hook_entries.COMMAND_SLOTS)
+        if not is_complete or len(slots) < len(hooks) or not slots.keys() <= {*expected}:
             raise CheckFailed("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
+        is_outdated = not all(
+            x in slots and hook_entries.is_current(spec.hooks, x, slots[x]) for x in expected
+        )
         if files.hooks.get(("disableAllHooks",)) is True:
             raise CheckFailed("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
     why_skipped = spec.hooks.why_skipped if spec.hooks else None
@@ -117,8 +128,9 @@ def _read_installation(spec: HostSpec) -> _Installation:
     installed = _Installation(
         server_entry.command_of(server),
         {name: str(value) for name, value in environment.items()},
-        {tuple(hook_entries.command_of(handler)) for handler in hooks.values()},
+        {tuple(hook_entries.command_of(handler)) for handler in commands},
         why_skipped(files.servers, files.hooks, hooks) if why_skipped and files.hooks else None,
+        is_outdated,
     )
     for program, *_ in (installed.server, *installed.hooks):
         if shutil.which(program) is None:
@@ -128,7 +140,7 @@ def _read_installation(spec: HostSpec) -> _Installation:
         example = next(filter(os.environ.get, missing), missing[0])
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
         raise CheckFailed("incompatible", f"{detail} variables such as {example}.")
-    if spec.hooks and not all(hook_entries.can_start(spec.hooks, x) for x in hooks.values()):
+    if spec.hooks and not all(hook_entries.can_start(spec.hooks, x) for x in commands):
         raise CheckFailed(
             "incompatible", "The hooks are out of date: PowerShell cannot start them."
         )

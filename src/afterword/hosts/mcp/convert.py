@@ -35,6 +35,10 @@ def result(reply: Reply) -> types.CallToolResult:
     )
 
 
+def text_result(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)])
+
+
 def failure(message: str) -> types.CallToolResult:
     content = types.TextContent(text=replace_invalid_characters(message))
     return types.CallToolResult(content=[content], is_error=True)

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,8 +20,11 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from afterword.agent.backend import Backend
 from afterword.errors import AfterwordError
+from afterword.host_specs.registry import HOOK_ADAPTERS
+from afterword.hosts.hooks import HOOK_TOOL
 from afterword.hosts.mcp import convert
-from afterword.hosts.mcp.service import Manifest, Reply, Service
+from afterword.hosts.mcp.hook_tool import HookTool
+from afterword.hosts.mcp.service import Manifest, Reply, Service, host_of
 from afterword.locations import APP_NAME
 from afterword.text.caches import put_bounded
 from afterword.text.escaping import replace_invalid_characters
@@ -62,6 +65,8 @@ class Connection:
         self._manifest = manifest
         self._roots: list[str] = []
         self._unanswered: dict[str, Reply] = {}
+        self._host: str | None = None
+        self._hook_tool = HookTool(service, worker)
 
     async def run(self) -> None:
         server: Server[Any] = Server(
@@ -74,8 +79,9 @@ class Connection:
         if sys.platform != "win32":
             for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(signal_number, self._exit_now)
-        async with stdio_server() as (requests, replies):
-            await server.run(requests, replies, server.create_initialization_options())
+        with closing(self._hook_tool):
+            async with stdio_server() as (requests, replies):
+                await server.run(requests, replies, server.create_initialization_options())
 
     def _exit_now(self) -> None:
         """Close the service and exit on a signal.
@@ -83,6 +89,7 @@ class Connection:
         Cancelling would wait for the SDK's read of stdin, which the host may never close.
         """
         try:
+            self._hook_tool.close()
             self._worker.submit(self._service.close).result(_CLOSE_SECONDS)
         finally:
             os._exit(0)
@@ -96,6 +103,10 @@ class Connection:
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
         self._identify_client(context)
         try:
+            if params.name == HOOK_TOOL:
+                adapter = HOOK_ADAPTERS.get(self._host or "")
+                call = self._hook_tool.call(adapter, params.arguments or {}, params.meta or {})
+                return convert.text_result(await call)
             return await self._answer(context, params)
         except AfterwordError as error:
             return convert.failure(str(error))
@@ -105,7 +116,8 @@ class Connection:
             logging.getLogger(__name__).error("call: %s", name)
             return convert.failure(f"Internal error ({name}). Run `afterword doctor`.")
         finally:
-            self._worker.submit(self._service.after_call)
+            if params.name != HOOK_TOOL:
+                self._worker.submit(self._service.after_call)
 
     async def _answer(self, context: Context, params: types.CallToolRequestParams) -> CallResult:
         is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
@@ -148,7 +160,8 @@ class Connection:
         return convert.result(reply)
 
     def _identify_client(self, context: Context) -> None:
-        if client := context.session.client_params:
+        if self._host is None and (client := context.session.client_params):
+            self._host = host_of(client.client_info.name)
             self._worker.submit(self._service.identify_client, client.client_info.name)
 
     async def _run_on_worker(self, work: Callable[..., T], *arguments: object) -> T:

@@ -16,7 +16,11 @@ from afterword.agent.tools.default import find_tool, offered_tools
 from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.tools.render import with_no_project_note
 from afterword.errors import AfterwordError, HostError
+from afterword.host_specs.hook_adapter import HookAdapter
 from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS
+from afterword.hosts.hooks import failures
+from afterword.hosts.hooks.events import Event, Hooks, Send
+from afterword.hosts.hooks.fields import Fields
 from afterword.hosts.instructions import find_target
 from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
@@ -64,6 +68,10 @@ class Service:
         self._turns = backend.turns(HostProfile(UNKNOWN_HOST))
         self._jobs = backend.start_jobs(UNKNOWN_HOST)
         self._sessions: dict[Path | None, Session] = {}
+        self._hooks = Hooks(backend)
+        self.locations = backend.locations
+        self.recall_timeout = Settings().recall_timeout
+        """The setting as it was last read. Any thread may read this and `locations`."""
 
     def manifest(self) -> Manifest:
         """Build the manifest, which is empty where memory is off in every project."""
@@ -71,6 +79,7 @@ class Service:
             if not self._backend.is_in_use():
                 return Manifest(None, ())
             settings = self._backend.settings()
+            self.recall_timeout = settings.recall_timeout
         except AfterwordError:
             # The first call reports the error, and the tools work once it is repaired.
             settings = Settings()
@@ -80,7 +89,7 @@ class Service:
         """Identify the host by its client name, and set it up. Later calls do nothing."""
         if self._host is not None:
             return
-        self._host = _host_of(client)
+        self._host = host_of(client)
         self._turns = self._backend.turns(HostProfile(self._host))
         logger = logging.getLogger(__name__)
         try:
@@ -115,7 +124,7 @@ class Service:
     def run_confirmed(self, confirmation: Confirmation) -> Reply:
         """Run a call that the person has confirmed. Raises AfterwordError.
 
-        This is the only way in which the server acts as the person.
+        This is the only way in which a listed tool acts as the person.
         """
         with self._backend.request():
             return self._run(
@@ -124,6 +133,22 @@ class Service:
                 confirmation.arguments,
                 confirmation.question.token,
             )
+
+    def handle_hook(self, adapter: HookAdapter, name: str, fields: Fields, send: Send) -> None:
+        """Handle a hook's event. A failure is reported through `send`, and never raised."""
+        try:
+            with self._backend.request():
+                self.recall_timeout = self._backend.settings().recall_timeout
+                self._hooks.handle(Event.of(name, fields, adapter), send)
+                for turns in self._hooks.policies:
+                    if name == "Stop":
+                        # Not by a job, since the host may kill the server next.
+                        self._backend.finish_event(turns)
+                    self._jobs.capture.write_usage(turns.usage.take())
+        except Exception as error:  # noqa: BLE001 - memory must not break a turn
+            cause = failures.cause_of(error)
+            send(failures.output(adapter, name, cause))
+            failures.record(self.locations, adapter.host, name, cause)
 
     def after_call(self) -> None:
         """Do the work that no call should wait for. Its errors surface in the next call."""
@@ -141,7 +166,8 @@ class Service:
         for session in self._sessions.values():
             with suppress(AfterwordError):
                 self._turns.turn_ended(session)
-        self._jobs.capture.write_usage(self._turns.usage.take())
+        for turns in (self._turns, *self._hooks.policies):
+            self._jobs.capture.write_usage(turns.usage.take_all())
         self._jobs.close()
         self._backend.close()
 
@@ -173,7 +199,8 @@ class Service:
             )
 
 
-def _host_of(client: str) -> str:
+def host_of(client: str) -> str:
+    """Return the id of the host whose MCP client has this name."""
     for host, spec in HOST_SPECS.items():
         if spec.client_prefix and client.lower().startswith(spec.client_prefix):
             return host

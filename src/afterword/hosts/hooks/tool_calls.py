@@ -1,0 +1,49 @@
+"""Maps the events about a tool call to the turn policy's inputs."""
+
+from afterword.agent.inputs import CommandResult, ToolCall
+from afterword.host_specs.hook_adapter import HookAdapter
+from afterword.hosts.hooks.fields import Fields, flag, text
+from afterword.text.escaping import replace_invalid_characters
+
+_MAX_ARGUMENT_CHARACTERS = 256 * 1024
+_MAX_TASK_CHARACTERS = 20_000
+
+
+def calls_of(adapter: HookAdapter, fields: Fields) -> list[ToolCall]:
+    """Return the call, followed by one for the files that a shell command reads or patches."""
+    from afterword.text.shell_commands import patched_paths, read_paths
+
+    kind, subject = _subject(adapter, fields)
+    if kind == "command":
+        paths = (*patched_paths(subject), *read_paths(subject))
+        return [ToolCall("command", (subject,)), *[ToolCall("file", paths)] * bool(paths)]
+    if kind == "patch":
+        return [ToolCall("file", tuple(patched_paths(subject)))]
+    if kind == "file":
+        return [ToolCall("file", (subject,))]
+    return [ToolCall("search", (subject,)) if kind else ToolCall("other")]
+
+
+def task_of(adapter: HookAdapter, fields: Fields) -> tuple[str, str] | None:
+    """If the call starts a subagent, return the type that it asks for, or "", and its task."""
+    kind, task = _subject(adapter, fields)
+    if kind != "task":
+        return None
+    return text(fields, f"tool_input.{adapter.agent_type_argument}"), task[:_MAX_TASK_CHARACTERS]
+
+
+def result_of(adapter: HookAdapter, event: str, fields: Fields) -> CommandResult | None:
+    """Return how a shell command ended. None for another tool, or if the person interrupted it."""
+    kind, command = _subject(adapter, fields)
+    if kind != "command" or flag(fields, "is_interrupt"):
+        return None
+    paths, has_failed = adapter.result_events.get(event, ((), None))
+    output = "\n".join(filter(None, (text(fields, path) for path in paths)))
+    return CommandResult(command, replace_invalid_characters(output), has_failed)
+
+
+def _subject(adapter: HookAdapter, fields: Fields) -> tuple[str, str]:
+    """Return the tool's kind and the argument that is its subject. Both are "" if there is none."""
+    kind, argument = adapter.tools.get(text(fields, "tool_name"), ("", ""))
+    subject = text(fields, f"tool_input.{argument}")[:_MAX_ARGUMENT_CHARACTERS]
+    return (kind, replace_invalid_characters(subject)) if kind and subject else ("", "")
