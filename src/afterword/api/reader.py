@@ -279,12 +279,17 @@ class Reader(Facade):
         if trigger.derives_excerpts:
             self._derive_excerpts()
         query = self._query_for(trigger.query(subjects)) if trigger.query else None
-        if query and trigger.expands_task and (original := self._query_for(asked)):
-            query = original.expanded_by(query)
+        if query and trigger.expands_task:
+            with self.workspace.read() as txn:
+                original = self._task_query(txn, asked, query.embedder)
+            query = original.expanded_by(query) if original else query
         tencentdb = TencentDBRetriever(AUTOMATIC_SECONDS) if query else None
 
         def read(txn: ReadTransaction) -> Context:
-            request, task = self._request(txn, shown, budget), partial(self._task_query, txn, asked)
+            def task() -> Query | None:
+                return self._task_query(txn, asked, self._runtime.embedder())
+
+            request = self._request(txn, shown, budget)
             return recall_at(
                 name,
                 replace(request, query=query, subjects=subjects, tencentdb=tencentdb, task=task),
@@ -333,10 +338,13 @@ class Reader(Facade):
 
         return prompt_query(text, last_reply, self._query)
 
-    def _task_query(self, txn: ReadTransaction, text: str) -> Query | None:
-        """Like `_query_for`, inside a transaction."""
+    def _task_query(
+        self, txn: ReadTransaction, text: str, embedder: Embedder | None
+    ) -> Query | None:
+        """Like `_query_for`, for what the agent is working on, which was searched for before."""
+        analyze = partial(Query.of, embedder=embedder, is_repeated=True)
         last_reply = partial(txn.tables.messages.last_reply, txn.view)
-        return prompt_query(text, last_reply, lambda x: Query.of(x, self._runtime.embedder()))
+        return prompt_query(text, last_reply, analyze)
 
     def _derive_excerpts(self) -> None:
         """Derive the excerpts of stale sessions. Capture does; sync, restore and upgrade do not."""

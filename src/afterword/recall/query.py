@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from afterword.recall.semantic import Embedder
 from afterword.records import now
@@ -34,18 +34,16 @@ class Query:
     """Whether the query is a proposal by the assistant, which the person has accepted."""
 
     @classmethod
-    def of(cls, text: str, embedder: Embedder | None) -> "Query":
-        """Analyze `text`, and start embedding it if there is an embedder."""
-        parts = extract_query(text)
-        # A record may store a random string that it labels as an id. Searching for that id alone
-        # must find it.
-        text = (
-            redact(replace_invalid_characters(parts.text), is_id=True)
-            .replace("[redacted]", " ")
-            .strip()
-        )
-        pending = embedder.embed_async(text) if embedder and text else lambda: None
-        return cls(text, _distinct(terms(text)), parts.request, embedder, pending)
+    def of(cls, text: str, embedder: Embedder | None, *, is_repeated: bool = False) -> "Query":
+        """Analyze `text`, and start embedding it if there is an embedder.
+
+        `is_repeated` is for a text that was most likely searched for earlier in the turn.
+        """
+        text, request = _searched_and_own_words(text)
+        if not (embedder and text):
+            return cls(text, _distinct(terms(text)), request, embedder)
+        pending = embedder.embed_async(text, is_repeated=is_repeated)
+        return cls(text, _distinct(terms(text)), request, embedder, pending)
 
     def expanded_by(self, other: "Query") -> "Query":
         """Return this query with the other's terms too, and the mean of their vectors."""
@@ -94,6 +92,16 @@ def prompt_query(
     if may_follow_up(text) and (proposal := accepted_suggestion(text, last_reply())):
         return replace(analyze(f"{text}\n{proposal}"), is_follow_up=True)
     return None if not text or is_small_talk(text) else analyze(text)
+
+
+# The triggers of a turn search for its prompt again.
+@lru_cache(maxsize=4)
+def _searched_and_own_words(text: str) -> tuple[str, str]:
+    parts = extract_query(text)
+    # A record may store a random string that it labels as an id. Searching for that id alone must
+    # find it.
+    searched = redact(replace_invalid_characters(parts.text), is_id=True)
+    return searched.replace("[redacted]", " ").strip(), parts.request
 
 
 def _distinct(found: Iterable[str]) -> tuple[str, ...]:

@@ -144,6 +144,9 @@ def query_matches(request: RecallRequest) -> list[Hit]:
     if query is None:
         return []
     thresholds, most = request.thresholds, request.settings.recall_limit
+    pinned_ids = {hit.id for hit in request.pins_and_rules[0]}
+    if thresholds.excerpt_hits:
+        request.excerpts.prefetch(query)
     passed = passing_gate(
         request.tables, request.view, query, most, request.tencentdb, thresholds.memory
     )
@@ -156,7 +159,6 @@ def query_matches(request: RecallRequest) -> list[Hit]:
             limit=thresholds.excerpt_hits,
         )
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
-    pinned_ids = {hit.id for hit in request.pins_and_rules[0]}
     selected = [x for x in passed if x.record.id not in pinned_ids][:most]
     hits = fit(
         request.new_hits(selected),

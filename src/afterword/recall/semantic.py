@@ -35,6 +35,7 @@ HOOK_WAIT_SECONDS = 0.5
 
 _MAX_ONE_SHOT_VECTORS = 5000
 _VECTORS_WAIT_SECONDS = 0.05
+_RECENT_QUERIES = 16
 # The name alone is not enough, since any folder can be installed under it.
 _FITTED_MODEL = DEFAULT_MODEL, 384
 
@@ -56,6 +57,8 @@ class Embedder:
         self._is_unloaded = False
         self._encoder = encoder
         self._caches: dict[Corpus, VectorCache] = {}
+        self._recent: Mapping[int, bytes] = {}
+        """The vectors of the latest queries, by a hash, so that no text is kept."""
 
     def close(self) -> None:
         self._encoder.close()
@@ -79,11 +82,13 @@ class Embedder:
         """Return a query's vector, or None if the model is late or fails."""
         return self.embed_async(text)()
 
-    def embed_async(self, text: str) -> Callable[[], bytes | None]:
+    def embed_async(self, text: str, *, is_repeated: bool = False) -> Callable[[], bytes | None]:
         """Start `embed` in the model's process, to overlap with keyword search.
 
-        The result waits for it.
+        The result waits for it. A text that `is_repeated` gets its recent vector, if it has one.
         """
+        if is_repeated and (vector := self._recent.get(hash(text))):
+            return lambda: vector
         if self._is_one_shot and not self._encoder.ready:
             return lambda: None
         # Only one query waits in vain for a model that is slow to load.
@@ -98,15 +103,17 @@ class Embedder:
         except ModelError as error:
             self._note_failure(error)
             return lambda: None
-        return cache(lambda: self._wait_for(pending))
+        return cache(lambda: self._wait_for(text, pending))
 
-    def _wait_for(self, pending: Callable[[], bytes]) -> bytes | None:
+    def _wait_for(self, text: str, pending: Callable[[], bytes]) -> bytes | None:
         try:
             vector = pending()
         except ModelError as error:
             self._note_failure(error)
             return None
         self.last_error = None
+        # Replaced and never changed, since a job's thread may drop it at any moment.
+        self._recent = dict([*self._recent.items(), (hash(text), vector)][-_RECENT_QUERIES:])
         return vector
 
     def _note_failure(self, error: ModelError) -> None:
@@ -125,6 +132,8 @@ class Embedder:
 
         cache, edition = self._caches.get(corpus), tables.generation()
         if cache is None or cache.source != edition:
+            if cache is not None:
+                self._recent = {}  # A query may have had text that is now purged.
             cache = VectorCache(self.model.id, self.model.dimensions, edition)
             self._caches[corpus] = cache
         seconds = LOAD_WAIT_SECONDS if self._waits_for_load else _VECTORS_WAIT_SECONDS

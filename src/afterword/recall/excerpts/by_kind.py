@@ -22,5 +22,5 @@ def best_of_kind(
         tables.version("excerpt"),
         lambda: tables.excerpts.of_kinds(view, [kind]),
     )
-    scores = index.match(terms).scores if docs else {}
-    return sorted(docs & scores.keys(), key=lambda doc: (-scores[doc], -doc))[:limit]
+    scores = index.match(terms, docs).scores if docs else {}
+    return sorted(scores, key=lambda doc: (-scores[doc], -doc))[:limit]

@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from afterword.recall import scoring
 from afterword.recall.excerpts import weights as models
+from afterword.recall.excerpts.term_cache import TermCache
 from afterword.recall.postings import read_within_budget
 from afterword.recall.semantic import Embedder
 from afterword.store.history.excerpts import term_prefix
@@ -42,8 +44,11 @@ class TermMatches:
         return [term for term, docs in self.postings.items() if doc in docs]
 
     def best(self, limit: int, without: Collection[int] = ()) -> list[int]:
-        ranked = scoring.top_k(self.scores, limit + len(without))
-        return [doc for doc in ranked if doc not in without][:limit]
+        return [*islice((doc for doc in self._ranked if doc not in without), limit)]
+
+    @cached_property
+    def _ranked(self) -> list[int]:
+        return scoring.top_k(self.scores, len(self.scores))
 
 
 class ExcerptIndex:
@@ -54,7 +59,8 @@ class ExcerptIndex:
         self._embedder = embedder
         self._groups = tables.excerpts.groups(view)
         self._project = view.project
-        self.size = sum(self._groups.values())
+        self._matches: dict[tuple[str, ...], TermMatches] = {}
+        self.size = sum(each.size for each in self._groups.values())
         self.model = embedder.model.id if embedder else "words"
         self.has_missed_vectors = False
         """Whether a search went without the vectors, because they were still loading."""
@@ -64,26 +70,41 @@ class ExcerptIndex:
         """The reversals that were detected in advance. None if they are out of date."""
         return self._tables.reversal_links.get(self._project, self.model, models.reversal_rules())
 
-    def match(self, terms: Iterable[str]) -> TermMatches:
-        index = self._tables.excerpts.index
+    def match(self, terms: Iterable[str], among: set[int] | None = None) -> TermMatches:
+        """Look up the terms. `among` restricts the documents, and does not change their scores."""
+        key = tuple(terms)
+        if among is not None:
+            return self._match(key, among)
+        if key not in self._matches:
+            self._matches[key] = self._match(key, None)
+        return self._matches[key]
+
+    @cached_property
+    def _terms(self) -> TermCache:
+        cache = self._tables.cache.get(("excerpt terms", self._project), None, TermCache)
+        cache.update(self._tables.excerpts, self._groups)
+        return cache
+
+    def _match(self, terms: Sequence[str], among: set[int] | None) -> TermMatches:
+        excerpts, cache = self._tables.excerpts, self._terms
         prefixes = [term_prefix(tag) for tag in self._groups]
-        terms = list(terms)
-        counts = index.document_frequencies(prefix + term for prefix in prefixes for term in terms)
-        frequencies = {x: sum(counts.get(prefix + x, 0) for prefix in prefixes) for x in terms}
+        counts = cache.frequencies(excerpts, [prefix + x for prefix in prefixes for x in terms])
+        frequencies = {x: sum(counts[prefix + x] for prefix in prefixes) for x in terms}
         weights = {x: scoring.normalized_idf(x, n, self.size) for x, n in frequencies.items()}
 
-        def read(term: str, budget: int) -> set[int]:
-            keys = (prefix + term for prefix in prefixes if prefix + term in counts)
-            return {doc for key in keys for doc in index.postings(key, budget)}
+        def read(term: str, budget: int) -> Sequence[int]:
+            lists = [cache.postings(excerpts, prefix + term, budget) for prefix in prefixes]
+            return lists[0] if len(lists) == 1 else [*chain(*lists)]
 
         present = filter(frequencies.get, terms)
         rarest_first = sorted(present, key=weights.__getitem__, reverse=True)[:_MAX_TERMS]
         postings: dict[str, set[int]] = {}
         scores: dict[int, float] = defaultdict(float)
         for term, docs in read_within_budget(rarest_first, read, _MAX_POSTINGS, frequencies):
-            postings[term] = docs
-            for doc in docs:
-                scores[doc] += weights[term]
+            postings[term] = set(docs) if among is None else among.intersection(docs)
+            weight = weights[term]
+            for doc in postings[term]:
+                scores[doc] += weight
         return TermMatches(weights, postings, scores)
 
     def nearest(

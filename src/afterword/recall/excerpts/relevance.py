@@ -1,7 +1,7 @@
 """The relevance model for excerpts: features and a logit for "this prompt needs this excerpt"."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from afterword.git.head import TRUNK_BRANCHES
@@ -17,7 +17,7 @@ from afterword.recall.excerpts.matching import (
 from afterword.recall.query import Query
 from afterword.recall.query_adapter import adapt_query
 from afterword.recall.scoring import ScoredRecord
-from afterword.records import Excerpt, ExcerptKind, Role, now
+from afterword.records import Excerpt, ExcerptKind, Part, Role, now
 from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -26,6 +26,8 @@ from afterword.text.similarity import term_set
 from afterword.text.token_estimate import estimate_tokens
 
 _POOL = 12
+_PROMPT_ROLES = (Role.PERSON, Role.SCRIPT)
+_ANSWER_ROLES = (Role.ASSISTANT, Role.MESSAGE, Role.WORKED)
 _RARE_IDF = 0.6
 _STRONG_MATCH_MIN_COVERAGE = 0.6
 _STRONG_MATCH_MIN_IDF = 1.5
@@ -55,7 +57,7 @@ class ExcerptMatch(NamedTuple):
         penalty = _LARGE_CORPUS_SLOPE * math.log(max(self.size / weights.LARGE_CORPUS, 1))
         if self.excerpt.kind is ExcerptKind.EXCHANGE and self.features["prior"] < 0:
             penalty += _LOW_PRIOR_PENALTY
-        logit = weights.logit(model, self.inputs) - penalty
+        logit = weights.split_logit(model, self.features, self.size, self._density) - penalty
         return max(logit, 0.0) if self._is_strong_match else logit
 
     @property
@@ -75,13 +77,14 @@ class ExcerptMatch(NamedTuple):
     @property
     def inputs(self) -> dict[str, float]:
         """The features as the model takes them, split between its sparse and dense weights."""
+        return weights.split_by_density(self.features, self.size, self._density)
+
+    @property
+    def _density(self) -> float | None:
         features = self.features
-        density = (
-            features["adapted cosine"] - features["above neighbours"]
-            if "cosine" in features
-            else None
-        )
-        return weights.split_by_density(features, self.size, density)
+        if "cosine" not in features:
+            return None
+        return features["adapted cosine"] - features["above neighbours"]
 
     @property
     def candidate(self) -> ScoredRecord:
@@ -89,6 +92,13 @@ class ExcerptMatch(NamedTuple):
         why = {"keyword": self.features["coverage"]}
         why |= {} if cosine is None else {"meaning": scoring.semantic_score(cosine + COSINE_CENTRE)}
         return ScoredRecord(self.excerpt, why)
+
+
+def prefetch(tables: Tables, view: Visibility, index: ExcerptIndex, query: Query) -> None:
+    """Do the part of `matches_for` that needs no vector, while the query is being embedded."""
+    docs = _keyword_matches(index, query).best(_POOL, set(tables.excerpts.in_context(view)))
+    for excerpt in tables.excerpts.by_docs(docs).values():
+        _terms_by_role(excerpt.parts)
 
 
 def matches_for(
@@ -103,7 +113,7 @@ def matches_for(
     With `among`, only those of the retrieved are kept. They are still scored against the rest.
     """
     in_context = set(tables.excerpts.in_context(view))
-    keywords = index.match([*query.terms, *query.concept_terms])
+    keywords = _keyword_matches(index, query)
     adapted, nearest = adapt_query(query), {}
     if query.expects_vector:
         nearest = index.nearest(lambda: adapted.vector, NEIGHBOURS, keywords, in_context)
@@ -121,13 +131,20 @@ def matches_for(
         "words in view": math.sqrt(max((keywords.scores.get(x, 0) for x in in_context), default=0)),
     }
     branch = view.worktree.branch if view.worktree else None
+    query_idf = sum(
+        x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_PREFIX)
+    )
     matches = []
     kept = docs if among is None else docs.intersection(among)
     for doc, excerpt in tables.excerpts.recallable(view, kept).items():
         features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
-        features |= _keyword_features(doc, excerpt, keywords, best)
+        features |= _keyword_features(doc, excerpt, keywords, best, query_idf or 1.0)
         matches.append(ExcerptMatch(doc, excerpt, features, index.size))
     return matches
+
+
+def _keyword_matches(index: ExcerptIndex, query: Query) -> TermMatches:
+    return index.match([*query.terms, *query.concept_terms])
 
 
 def _excerpt_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
@@ -173,25 +190,18 @@ def _semantic_features(
 
 
 def _keyword_features(
-    doc: int, excerpt: Excerpt, keywords: TermMatches, best: float
+    doc: int, excerpt: Excerpt, keywords: TermMatches, best: float, query_idf: float
 ) -> dict[str, float]:
     present = keywords.terms_in(doc)
     shared = {
         term: keywords.weights[term] for term in present if not term.startswith(CONCEPT_PREFIX)
     }
-    query_weights = {
-        term: x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_PREFIX)
-    }
-    query_idf, rarest = sum(query_weights.values()) or 1.0, sorted(shared.values(), reverse=True)
-
-    def terms_of(*roles: Role) -> frozenset[str]:
-        return term_set(" ".join(excerpt.texts(*roles)))
+    rarest = sorted(shared.values(), reverse=True)
 
     def matched_idf(terms: frozenset[str]) -> float:
         return sum(x for term, x in shared.items() if term in terms)
 
-    prompt = terms_of(Role.PERSON, Role.SCRIPT)
-    answer = terms_of(Role.ASSISTANT, Role.MESSAGE, Role.WORKED)
+    prompt, error, answer_only = _terms_by_role(excerpt.parts) if shared else [frozenset[str]()] * 3
     return {
         "shared words": math.sqrt(sum(rarest)),
         "shared concepts": math.sqrt(sum(keywords.weights[x] for x in present if x not in shared)),
@@ -201,6 +211,15 @@ def _keyword_features(
         "coverage": sum(rarest) / query_idf,
         "share of best words": keywords.scores.get(doc, 0.0) / (best or 1.0),
         "shared with its prompt": math.sqrt(matched_idf(prompt)),
-        "shared with its error": math.sqrt(matched_idf(terms_of(Role.ERROR))),
-        "shared with its answer only": math.sqrt(matched_idf(answer - prompt)),
+        "shared with its error": math.sqrt(matched_idf(error)),
+        "shared with its answer only": math.sqrt(matched_idf(answer_only)),
     }
+
+
+def _terms_by_role(parts: Sequence[Part]) -> Sequence[frozenset[str]]:
+    """Return the terms of an excerpt's prompt, of its error, and of its answer alone."""
+    prompt, error, answer = (
+        term_set(" ".join(x.text for x in parts if x.role in roles))
+        for roles in (_PROMPT_ROLES, [Role.ERROR], _ANSWER_ROLES)
+    )
+    return prompt, error, answer - prompt

@@ -56,6 +56,11 @@ class ExcerptSelector:
         self._index = ExcerptIndex(tables, view, embedder)
         self._is_off = view.strict or view.project is None
 
+    def prefetch(self, query: Query) -> None:
+        """Prepare for `relevant_to`, while the query is being embedded."""
+        if not self._is_off and self._index.size and query.expects_vector:
+            relevance.prefetch(self._tables, self._view, self._index, query)
+
     def relevant_to(
         self,
         query: Query,
@@ -72,6 +77,8 @@ class ExcerptSelector:
         if self._is_off or not self._index.size:
             return []
         matches = relevance.matches_for(self._tables, self._view, self._index, query, among)
+        if all(each.logit < threshold for each in matches):
+            return []
         known = [each.text for each in selected]
         chosen: list[ScoredRecord] = []
         # When another record is injected too, one excerpt is enough.

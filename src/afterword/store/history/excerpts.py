@@ -7,7 +7,8 @@ contiguous range. There is a group for each `home`: a project's own id, before l
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -64,6 +65,17 @@ class StaleSession(NamedTuple):
     changes: int
 
 
+class GroupState(NamedTuple):
+    """What changes whenever a group's part of the term index does."""
+
+    size: int
+    """The number of searchable excerpts."""
+    serial: int
+    """The serial number of the next excerpt."""
+    indexed: str
+    """The analyzer, and how far reindexing has come."""
+
+
 class Excerpts:
     """The `excerpts` table and its term index."""
 
@@ -92,10 +104,23 @@ class Excerpts:
         query = f"SELECT doc FROM excerpts WHERE {_IS_OF_OWN_SESSION}"
         return [doc for (doc,) in self._connection.execute(query, view.bindings)]
 
-    def groups(self, view: Visibility) -> dict[int, int]:
-        """Return the number of searchable excerpts in each of the project's groups, by tag."""
-        query = "SELECT tag, size FROM excerpt_groups WHERE project = :project AND size"
-        return dict(self._connection.execute(query, view.bindings))
+    def groups(self, view: Visibility) -> dict[int, GroupState]:
+        """Return the project's groups that have searchable excerpts, by tag."""
+        rows = self._connection.execute(
+            """SELECT tag, size, serial, (SELECT json_array(analyzer, stale_from) FROM index_state
+                                          WHERE corpus = 'excerpt')
+               FROM excerpt_groups WHERE project = :project AND size""",
+            view.bindings,
+        )
+        return {tag: GroupState(*state) for tag, *state in rows}
+
+    def terms_since(self, tag: int, serial: int) -> dict[int, list[str]]:
+        """Return the prefixed terms of a group's excerpts from `serial` on, oldest first."""
+        rows = self._connection.execute(
+            "SELECT rowid, terms FROM excerpt_terms WHERE rowid >= ? AND rowid < ? ORDER BY rowid",
+            (tag << SESSION_SHIFT | serial, tag + 1 << SESSION_SHIFT),
+        )
+        return {doc: terms.split() for doc, terms in rows}
 
     def instructions(self, view: Visibility, limit: int) -> dict[int, Excerpt]:
         """Return the project's latest recallable instructions that have a positive prior."""
@@ -381,24 +406,27 @@ class Excerpts:
                 FROM excerpts WHERE {condition} AND state = 'live'""",
             bindings,
         )
-        found = {}
-        for doc, id, kind, time, expires, prior, branch, folder, ref, *rest in rows:
-            evidence, parts, project, session = rest
-            found[doc] = Excerpt(
-                id=id,
-                project=project,
-                kind=ExcerptKind(kind),
-                parts=tuple(Part(Role[role], text) for role, text in json.loads(parts)),
-                time=datetime.fromtimestamp(time, UTC),
-                session=session,
-                evidence=tuple(evidence.split()),
-                ref=ref,
-                branch=branch,
-                folder=folder,
-                expires=expires and datetime.fromtimestamp(expires, UTC),
-                prior=prior,
-            )
-        return found
+        return {row[0]: _excerpt_of(row[1:]) for row in rows}
+
+
+# The triggers of a session read the same excerpts again and again.
+@lru_cache(maxsize=512)
+def _excerpt_of(row: tuple[Any, ...]) -> Excerpt:
+    id, kind, time, expires, prior, branch, folder, ref, evidence, parts, project, session = row
+    return Excerpt(
+        id=id,
+        project=project,
+        kind=ExcerptKind(kind),
+        parts=tuple(Part(Role[role], text) for role, text in json.loads(parts)),
+        time=datetime.fromtimestamp(time, UTC),
+        session=session,
+        evidence=tuple(evidence.split()),
+        ref=ref,
+        branch=branch,
+        folder=folder,
+        expires=expires and datetime.fromtimestamp(expires, UTC),
+        prior=prior,
+    )
 
 
 def terms_of(text: str) -> set[str]:
