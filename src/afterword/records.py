@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 HOLD_TIME = timedelta(minutes=10)
 """How long a held memory waits to be placed before it counts as stored."""
@@ -14,6 +14,21 @@ SYSTEM_HOST = "afterword"
 
 Progress = Callable[[str, int, int], None]
 """A callback that takes a stage's name, the count done and the total."""
+
+
+def as_dict(record: Any) -> dict[str, Any]:
+    """Like `dataclasses.asdict`, without the deep copies, which make that several times slower."""
+    values = vars(record)
+    return {
+        name: value if type(value := values[name]) is str or not value else _plain(value)
+        for name in record.__dataclass_fields__
+    }
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(_plain, value))
+    return as_dict(value) if hasattr(value, "__dataclass_fields__") else value
 
 
 def now() -> datetime:

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from afterword.memory import dedupe
 from afterword.memory.write_transaction import WriteTransaction, system_transaction
-from afterword.records import Memory
+from afterword.records import Memory, State
 from afterword.settings import Settings
 from afterword.store.history import session_moves
 from afterword.store.projects.record_origins import RecordSet
 from afterword.store.tables import Tables
+from afterword.store.visibility import Visibility
 
 
 def move_checkout(tables: Tables, checkout: str, project: str, destination: str) -> RecordSet:
@@ -42,12 +43,9 @@ def repair_references(txn: WriteTransaction, *projects: str) -> None:
     """After a split, remove references to a merge or a parent in the other project."""
     dedupe.revive_after_unlink(txn, *projects)
     for project in projects:
-        for memory in txn.tables.memories.of_project(project):
-            if (
-                memory.is_active
-                and memory.parent
-                and not txn.is_valid_parent(memory.parent, memory)
-            ):
+        view = Visibility(project, all_tasks=True)
+        for memory in txn.tables.memories.with_parents(view):
+            if memory.parent and not txn.is_valid_parent(memory.parent, memory):
                 txn.save(replace(memory, parent=None), "attach")
 
 
@@ -55,6 +53,6 @@ def _with_proposals(tables: Tables, ids: Collection[str], project: str) -> list[
     """Return the memories with `ids`, and the proposals to change them, which move with them."""
     return [
         memory
-        for memory in tables.memories.of_project(project)
-        if memory.project and (memory.proposal.target if memory.proposal else memory.id) in ids
+        for memory in tables.memories.with_proposals(ids)
+        if memory.project == project and memory.state is not State.PURGED
     ]

@@ -94,8 +94,8 @@ def move(workspace: Workspace, record_ids: Sequence[str], target: Workspace) -> 
             if memory.project is None:
                 raise Refused(f"{txn.short_id(memory)} is personal, and in every project.")
             memories.add(memory.id)
-        own = (x for x in tables.memories.of_project(project) if x.project)
-        memories.update(x.id for x in own if _session_of(tables, x) in sessions)
+        own = tables.memories.of_project(project) if sessions else ()
+        memories.update(x.id for x in own if x.project and _session_of(tables, x) in sessions)
         records = RecordSet(sorted(memories), sorted(sessions))
         tables.origins.assign(MOVED_BY_PERSON, project, records)
         move_records(tables, records, project, destination)

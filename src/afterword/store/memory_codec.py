@@ -1,7 +1,6 @@
 """Serializes a memory as the body of a revision, and parses it back."""
 
 import json
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -17,6 +16,7 @@ from afterword.records import (
     Provenance,
     State,
     Trust,
+    as_dict,
     now,
 )
 
@@ -27,7 +27,7 @@ _EXTRA_FIELDS = ("home", "barred", "origin")
 
 def to_body(memory: Memory) -> dict[str, Any]:
     """Serialize a memory as the body of a revision, without its derived fields."""
-    body = asdict(memory)
+    body = as_dict(memory)
     if not memory.overrides:
         del body["overrides"]  # So that it equals the same edit in format 1.
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}

@@ -45,6 +45,11 @@ _IS_CANDIDATE = f"""memories.rowid IN (
     AND +({IN_SCOPE} AND score IS NOT NULL AND {IS_CURRENT})"""
 _IS_CONFIRMED_BEFORE = f"""project IS :project AND {IS_CURRENT} AND trust = 'confirmed'
                   AND updated <= :before"""
+_IS_OF_PROJECT = """state != 'purged' AND (project = :id OR project IS NULL AND (
+    SELECT body ->> 'derived_from' FROM bodies WHERE n = head
+) IN (WITH members(member) AS (
+    SELECT :id UNION SELECT projects.id FROM projects JOIN members ON merged_into = member
+) SELECT member FROM members))"""
 _IS_FROM_EXCERPT = """(SELECT action = 'approve' FROM log AS first
     WHERE first.subject = memories.id ORDER BY first.n LIMIT 1)"""
 # Undoing a merge or an approval is not a rejection of the text that it was made from.
@@ -233,19 +238,38 @@ class Memories:
         found = self._select(f"memories.id IN ({newest})", parameters)
         return sorted(found, key=lambda each: each.updated, reverse=True)
 
-    def of_project(self, project: str) -> list[Memory]:
-        """Return the unpurged memories that belong to the project or were derived from it."""
-        return self._select(
-            "(project = :id OR project IS NULL AND body ->> 'derived_from' = :id"
-            " OR project IS NULL AND body ->> 'derived_from' IN ("
-            "SELECT id FROM projects WHERE merged_into = :id)) AND state != 'purged'",
+    def of_project(self, project: str, *, session: str | None = None) -> list[Memory]:
+        """Return the unpurged memories that belong to the project or were derived from it.
+
+        With `session`, only those that were stored in it.
+        """
+        in_session = ":session IS NULL OR body ->> '$.provenance.session' = :session"
+        bindings = {"id": project, "session": session}
+        return self._select(f"{_IS_OF_PROJECT} AND ({in_session})", bindings)
+
+    def ids_of_project(self, project: str) -> list[str]:
+        """Like `of_project`, but only the ids, with those of the personal memories last."""
+        rows = self._connection.execute(
+            f"""SELECT id FROM memories WHERE {_IS_OF_PROJECT}
+                ORDER BY project IS NULL, created, head""",
             {"id": project},
+        )
+        return [memory_id for (memory_id,) in rows]
+
+    def with_proposals(self, ids: Iterable[str]) -> list[Memory]:
+        """Return those of these memories that are no proposals, and the proposals about them."""
+        named = "(SELECT value FROM json_each(:ids))"
+        return self._select(
+            f"""(memories.id IN {named} OR trust = 'pending')
+                AND coalesce(body ->> '$.proposal.target', memories.id) IN {named}""",
+            {"ids": json.dumps([*ids])},
         )
 
     def candidates_from(self, messages: Iterable[str]) -> list[Memory]:
         """Return the candidates, pending or rejected, that quote any of these messages."""
         return self._select(
-            """trust = 'pending' AND body ->> 'score' IS NOT NULL AND EXISTS (
+            """trust != 'confirmed' AND trust = 'pending'
+               AND body ->> 'score' IS NOT NULL AND EXISTS (
                    SELECT 1 FROM json_each(body, '$.evidence')
                    WHERE value IN (SELECT value FROM json_each(:ids)))""",
             {"ids": json.dumps(list(messages))},

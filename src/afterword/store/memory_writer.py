@@ -136,11 +136,15 @@ class MemoryWriter:
         )
         versions: list[tuple[int, str, str | None]] = list(rows)
         current = self._memories.get(memory_id)
-        tombstones = {
-            (fingerprint, scope or "")
+        scoped_texts = {
+            (text, scope)
             for _, text, earlier_project in versions
             for scope in (earlier_project, current.project if current else earlier_project)
             if text and add_tombstones
+        }
+        tombstones = {
+            (fingerprint, scope or "")
+            for text, scope in scoped_texts
             for fingerprint in self._tombstones.fingerprints_of(text)
         }
         self._tombstones.add(tombstones)
