@@ -26,7 +26,7 @@ def clear_all_caches():
 
 
 @contextmanager
-def next_release(folder):
+def next_release(library, folder):
     """Edit the synonyms, the stop words and the entity rules, and append a digest."""
     (folder / "synonyms.txt").write_text("wombat, marsupial\n", encoding="utf-8")
     try:
@@ -36,6 +36,7 @@ def next_release(folder):
             patch.setattr(entities, "_PRODUCTS", entities._PRODUCTS + " quokka")
             patch.setattr(index_state, "ANALYZER_DIGESTS", (*index_state.ANALYZER_DIGESTS, "next"))
             clear_all_caches()
+            library.workspace.runtime.database.close()  # Another release is another process.
             yield
     finally:
         clear_all_caches()
@@ -43,7 +44,7 @@ def next_release(folder):
 
 @pytest.fixture
 def database(library, monkeypatch):
-    monkeypatch.setattr(reindex_job, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("afterword.store.batched_write._PAUSE_SECONDS", 0)
     monkeypatch.setattr(launcher, "start", lambda locations: None)
     library.remember(WORDS)
     return library.workspace.runtime.database
@@ -62,7 +63,7 @@ def test_every_corpus_is_reindexed_and_keeps_its_vectors(library, database, past
     vector = "SELECT NULL, doc, 'some model', x'0000803f01' FROM memories"
     sql(library, f"INSERT INTO memory_vectors {vector}")
     assert [library.recall(each) for each in QUERIES] == [[], []]
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         found = {hit.id for hit in library.recall("quokka")}
         assert len(found) > 2 and faults(library) == []
         assert any("were not compared" in check.detail for check in library.doctor())
@@ -90,7 +91,7 @@ def test_an_interrupted_job_leaves_a_whole_index_and_resumes(
             raise KeyboardInterrupt
 
     monkeypatch.setattr(SearchIndex, "replace_terms", crash_in_second)
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         with pytest.raises(KeyboardInterrupt):
             reindex_job.reindex_outdated(database)
         assert texts(library.recall("under")) == [WORDS]
@@ -103,21 +104,21 @@ def test_an_interrupted_job_leaves_a_whole_index_and_resumes(
 def test_an_older_release_never_reindexes_and_what_it_adds_is_reindexed(
     library, database, tmp_path
 ):
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         reindex_job.reindex_outdated(database)
     library.remember("A numbat digs under the quokka")
     reindex_job.reindex_outdated(database)
     newest = sql(library, "SELECT max(doc) FROM memories")[0][0]
     assert set(state(library)) == {("next", None), ("next", newest)}
     assert len(library.recall("quokka")) == 2 and faults(library) == []
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         assert texts(library.recall("under")) == [WORDS]
         reindex_job.reindex_outdated(database)
         assert len(library.recall("under")) == 2 and faults(library) == []
 
 
 def test_a_library_that_is_made_or_repaired_is_current(library, tmp_path):
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         library.remember(WORDS)
         assert state(library) == [("next", None)]
     repair.rebuild(library.workspace, None)
@@ -130,7 +131,10 @@ def test_a_search_starts_the_job_once_and_takes_no_lock(library, database, tmp_p
     library.recall("quokka")
     assert not started
     path, before = database.locations.library, state(library)
-    with next_release(tmp_path), closing(cipher.connect(path, database.working_key())) as other:
+    with (
+        next_release(library, tmp_path),
+        closing(cipher.connect(path, database.working_key())) as other,
+    ):
         other.execute("BEGIN IMMEDIATE")
         assert [texts(library.recall("quokka")) for _ in range(2)] == [[WORDS]] * 2
         assert len(started) == 1
@@ -148,6 +152,6 @@ def test_a_read_only_library_is_searched_as_it_is(library, database, tmp_path, m
 
     database.close()
     monkeypatch.setattr(cipher, "connect", read_only)
-    with next_release(tmp_path):
+    with next_release(library, tmp_path):
         assert texts(library.recall("quokka")) == [WORDS]
         assert database.read_only_reason() and not database.has_outdated_index

@@ -4,15 +4,12 @@ Documents are updated in place, and each batch commits together with the job's p
 index stays complete and searchable throughout, and an interrupted job resumes where it stopped.
 """
 
-import time
-
 from afterword.files import try_lock
+from afterword.store.batched_write import yield_lock
 from afterword.store.database import Database
 from afterword.store.reindex import Reindexer
 
 _WRITE_SECONDS = 0.05
-# Longer than a waiting writer sleeps between its attempts, so that it gets the lock first.
-_PAUSE_SECONDS = 0.06
 
 
 def reindex_outdated(database: Database) -> None:
@@ -26,4 +23,4 @@ def reindex_outdated(database: Database) -> None:
             with database.write() as tables:
                 if not Reindexer(tables).update_outdated(_WRITE_SECONDS):
                     return
-            time.sleep(_PAUSE_SECONDS)
+            yield_lock()

@@ -22,6 +22,7 @@ Corpus = Literal["memory", "message", "passage", "excerpt"]
 CONCEPT_PREFIX = "+"
 """The prefix of a concept term, generated from the synonyms. No ordinary term starts with it."""
 
+_LARGE_INDEX_PAGES = 100
 _MAX_SINGLE_REMOVALS = 1000
 _VECTORS_PER_READ = 512
 
@@ -30,6 +31,32 @@ def terms_with_concepts(text: str) -> tuple[list[str], int]:
     """Return a memory's or passage's terms plus its concept terms, and its length without them."""
     text_terms = terms(text)
     return [*text_terms, *(CONCEPT_PREFIX + key for key in synonym_keys(text))], len(text_terms)
+
+
+def compact(connection: apsw.Connection, corpus: Corpus) -> None:
+    """Write the term index anew, without the deleted terms that its pages and their keys retain.
+
+    The caller must be in a transaction.
+    """
+    index = f"{corpus}_terms"
+    # Merging is quicker than tokenizing again, but can keep deleted terms if all segments are on
+    # one level. They cannot be the second time, unless the index is as small as the placeholder.
+    for _ in range(2):
+        if not is_large(connection, corpus):
+            connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+            return
+        # FTS5 does not optimize an index of one segment, so a placeholder makes a second.
+        connection.execute(
+            f"""INSERT INTO {index} (rowid, terms) VALUES (0, '0');
+                INSERT INTO {index} ({index}) VALUES ('optimize');
+                DELETE FROM {index} WHERE rowid = 0"""
+        )
+
+
+def is_large(connection: apsw.Connection, corpus: Corpus) -> bool:
+    """Whether the term index has so many pages on disk that compacting it takes a while."""
+    pages = connection.execute(f"SELECT count(*) FROM {corpus}_terms_data").get
+    return bool(pages > _LARGE_INDEX_PAGES)
 
 
 class SearchIndex:
@@ -42,6 +69,7 @@ class SearchIndex:
         self._terms = f"{corpus}_terms"
         self._vectors = f"{corpus}_vectors"
         self._batch: dict[int, str] | None = None
+        self._removals: list[int] | None = None
 
     @contextmanager
     def batch(self) -> Iterator[None]:
@@ -63,20 +91,32 @@ class SearchIndex:
         else:
             self._batch[doc] = words
 
+    @contextmanager
+    def bulk_removal(self) -> Iterator[None]:
+        """Apply the block's removals together at its end. Their terms stay on disk until `compact`.
+
+        Securely deleting a term rewrites its posting list, which is too slow for many documents.
+        """
+        self._removals = []
+        try:
+            yield
+            if self._removals:
+                self._set_secure_delete(False)
+                self._delete(self._removals)
+                self._set_secure_delete(True)
+        finally:
+            self._removals = None
+
     def remove(self, docs: Sequence[int]) -> None:
         """Delete the documents' terms and vectors, leaving no trace of the terms in the index."""
-        self._flush_batch()
-        index, execute = self._terms, self._connection.execute
-        # For many documents, rebuilding the index is faster than securely deleting each term.
-        is_bulk = len(docs) > _MAX_SINGLE_REMOVALS
-        if is_bulk:
-            execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 0)")
-        for doc in sorted(docs):
-            execute(f"DELETE FROM {index} WHERE rowid = ?", (doc,))
-            self.remove_vectors(doc)
-        if is_bulk:
-            execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
-            execute(f"INSERT INTO {index} ({index}, rank) VALUES ('secure-delete', 1)")
+        if self._removals is not None:
+            self._removals += docs
+        elif len(docs) <= _MAX_SINGLE_REMOVALS:
+            self._delete(docs)
+        else:
+            with self.bulk_removal():
+                self.remove(docs)
+            compact(self._connection, self.corpus)
 
     def replace_terms(self, terms_by_doc: Mapping[int, Iterable[str]]) -> None:
         """Replace these documents' terms, and keep their vectors."""
@@ -163,6 +203,17 @@ class SearchIndex:
 
     def drop_other_models(self, model: str) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))
+
+    def _delete(self, docs: Sequence[int]) -> None:
+        self._flush_batch()
+        for table, key in ((self._terms, "rowid"), (self._vectors, "doc")):
+            self._connection.executemany(
+                f"DELETE FROM {table} WHERE {key} = ?", [(doc,) for doc in sorted(docs)]
+            )
+
+    def _set_secure_delete(self, is_on: bool) -> None:
+        query = f"INSERT INTO {self._terms} ({self._terms}, rank) VALUES ('secure-delete', ?)"
+        self._connection.execute(query, (is_on,))
 
     def _flush_batch(self) -> None:
         if self._batch:

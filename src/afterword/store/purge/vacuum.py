@@ -1,10 +1,19 @@
 """Rewrites a library or a snapshot, so that its pages keep no purged bytes."""
 
+from typing import get_args
+
 import apsw
+
+from afterword.store.atomic import atomic
+from afterword.store.batched_write import yield_lock
+from afterword.store.search_index import Corpus, compact, is_large
 
 
 def rebuild_and_vacuum(connection: apsw.Connection) -> None:
-    """Rebuild the term indexes and VACUUM, so that no deleted text remains in any page."""
-    for index in ("memory_terms", "message_terms", "passage_terms", "excerpt_terms"):
-        connection.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+    """Rewrite the term indexes and VACUUM, so that no deleted text remains in any page."""
+    for corpus in get_args(Corpus):
+        with atomic(connection, "BEGIN IMMEDIATE"):
+            compact(connection, corpus)
+        if is_large(connection, corpus):
+            yield_lock()
     connection.execute("VACUUM")
