@@ -143,16 +143,20 @@ class Database:
 
     @contextmanager
     def busy_timeout(self, seconds: float) -> Iterator[None]:
-        """Shorten the busy timeout for the block, for writes that are better lost than delayed."""
+        """Wait this long for a lock in the block, in place of the usual time."""
         with self._translate_errors():
-            connection = self._connect()
-        if connection is not None:
-            cipher.wait_for_locks(connection, seconds)
+            self._connect()
+        usual = self._wait_seconds
+        self._set_wait(seconds)
         try:
             yield
         finally:
-            if connection is not None and connection is self._connection:
-                cipher.wait_for_locks(connection, self._wait_seconds)
+            self._set_wait(usual)
+
+    def _set_wait(self, seconds: float) -> None:
+        self._wait_seconds = seconds
+        if self._connection is not None:
+            cipher.wait_for_locks(self._connection, seconds)
 
     def erase_purged_bytes(self, *, rewrite: bool = True) -> None:
         """Erase purged bytes from disk: rewrite the library, then truncate the write-ahead log.

@@ -1,6 +1,7 @@
 """Runs a session's tool calls and slash commands, each as the author that it acts for."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 from afterword.agent.inputs import Session
 from afterword.agent.session_state import OpenSessions
@@ -9,6 +10,12 @@ from afterword.agent.tools.base import Question, Tool, ToolResult
 from afterword.agent.tools.default import find_tool
 from afterword.agent.usage_recorder import UsageRecorder
 from afterword.records import Author
+
+LOCK_WAIT_SECONDS = 12.0
+"""How long a tool that writes waits for the lock, within the Harness's limit for a call.
+
+A purge, a restore or a key rotation rewrites the file in one transaction, which takes seconds.
+"""
 
 
 class Dispatcher:
@@ -43,7 +50,9 @@ class Dispatcher:
             if approved != question.token:
                 return question
             shown = question.shown
-        with library.as_shown(shown):
+        database = self._sessions.runtime.database
+        waiting = database.busy_timeout(LOCK_WAIT_SECONDS) if tool.writes else nullcontext()
+        with waiting, library.as_shown(shown):
             result = tool.handler(library, **values)
         self._sessions.state(session).turn.has_saved |= tool.stores
         self._usage.answered(session, result)
