@@ -101,22 +101,17 @@ class History(Facade):
     @person_only("forget a whole session or project")
     def forget(self, session: str | None) -> Removal:
         """Stop recalling one session, or with None the whole project. `undo` reverts it."""
-        with self._workspace.write() as txn:
+        with self._workspace.write_in_batches() as write:
             if session is None:
-                return retention.forget_project(txn)
-            return retention.forget_session(txn, session)
+                return retention.forget_project(write)
+            return retention.forget_session(write, session)
 
     @person_only("purge")
     def purge(self, session: str | None) -> Removal:
         """Permanently erase one session, or with None the whole project."""
-        retention.harvest_before_purge(self._workspace)
-        with self._workspace.write() as txn:
-            if session is None:
-                removal = retention.purge_project(txn)
-            else:
-                removal = retention.purge_session(txn, session)
-        self._runtime.database.erase_purged_bytes()
-        return removal
+        if session is None:
+            return retention.purge_project(self._workspace)
+        return retention.purge_session(self._workspace, session)
 
     @person_only("export raw evidence")
     def export_raw(self, folder: Path) -> list[Path]:

@@ -171,8 +171,9 @@ class Writer(Reader):
         self, id: str | None = None, *, expected: str | None = None
     ) -> UndoResult:
         """Like `undo`, and also return what an undone import leaves behind."""
-        with self.workspace.write() as txn:
-            return undo(txn, id, expected)
+        # An agent's undo can be refused at any record, and must then leave no trace.
+        with self.workspace.write_in_batches(is_atomic=self.caller.is_agent) as write:
+            return undo(write, id, expected)
 
     def last_merge(self, memory: Memory) -> RevisionLogEntry | None:
         """Return the memory's `last_change`, if that was the merge that created it."""

@@ -8,6 +8,7 @@ from afterword.memory import merge
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Excerpt, Memory, Part, Record, Scope, State, Trust, now
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.history.excerpts import PURGED_COMMIT
 from afterword.store.purge.blocklist import PurgedFact, redact_fields
 from afterword.store.revision_log import PURGE
@@ -56,8 +57,8 @@ def stored_in_session(tables: Tables, project: str, session: str) -> list[Memory
     """Return the memories that the person stored from within the session, as with `remember:`."""
     return [
         memory
-        for memory in tables.memories.of_project(project)
-        if (memory.provenance.session, memory.provenance.author) == (session, Author.PERSON)
+        for memory in tables.memories.of_project(project, session=session)
+        if memory.provenance.author is Author.PERSON
         and tables.revision_log.revisions(memory.id)[0].action != "approve"
     ]
 
@@ -75,26 +76,52 @@ def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[in
     return len(memories), len(ids)
 
 
-def purge_project(txn: WriteTransaction, project: str) -> tuple[int, int]:
+def purge_project(write: BatchedWrite[WriteTransaction], project: str) -> tuple[int, int]:
     """Purge a project, and return how many memories and messages it had.
 
-    The personal memories that were derived from it are included.
+    The personal memories that were derived from it are included. The caller must then rewrite the
+    file, since the terms are removed in bulk.
     """
-    tables = txn.tables
-    members, ids = tables.projects.members(project), tables.messages.ids(project)
-    memories = {x.id: x for member in members for x in tables.memories.of_project(member)}
-    for memory in memories.values():
-        if memory.project:
-            # Its children and copies are purged too, so there is no need to look for them.
-            tables.memory_writer.purge(memory, txn.stamp)
-    for memory in memories.values():
-        if not memory.project:
-            purge_memory(txn, memory)
-    purge_messages(txn, ids)
-    tables.purge_cutoffs.record(members, None)
-    tables.usage.erase_records(list(memories))
+    memories = messages = 0
+    commits = None
+    # Others can write between two batches, so the last pass has to be one transaction.
+    while commits != write.commits:
+        commits = write.commits
+        memories += _purge_memories_of(write, project)
+        ids = write.txn.tables.messages.ids(project)
+        purge_in_batches(write, ids, PURGE)
+        messages += len(ids)
+    tables = write.txn.tables
+    tables.purge_cutoffs.record(tables.projects.members(project), None)
     erase_project_data(tables, project)
-    return sum(x.trust is not Trust.PENDING for x in memories.values()), len(ids)
+    return memories, messages
+
+
+def purge_in_batches(
+    write: BatchedWrite[WriteTransaction], ids: Sequence[str], action: str
+) -> None:
+    """Purge many messages. Their terms stay on disk until the indexes are compacted."""
+    for batch in write.batches(ids):
+        tables = write.txn.tables
+        with tables.messages.index.bulk_removal(), tables.excerpts.index.bulk_removal():
+            purge_messages(write.txn, batch, action)
+
+
+def _purge_memories_of(write: BatchedWrite[WriteTransaction], project: str) -> int:
+    count = 0
+    for batch in write.batches(write.txn.tables.memories.ids_of_project(project)):
+        txn, tables = write.txn, write.txn.tables
+        found = [x for x in map(tables.memories.get, batch) if x and x.state is not State.PURGED]
+        with tables.memories.index.bulk_removal():
+            for memory in found:
+                if memory.project:
+                    # Its children and copies are purged too, so there is no need to look for them.
+                    tables.memory_writer.purge(memory, txn.stamp)
+                else:
+                    purge_memory(txn, memory)
+        tables.usage.erase_records(batch)
+        count += sum(x.trust is not Trust.PENDING for x in found)
+    return count
 
 
 def erase_session_data(tables: Tables, project: str, session: str) -> None:

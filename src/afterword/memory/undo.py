@@ -1,7 +1,9 @@
 """Undoes changes from the revision log."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from afterword.errors import NotFound, Outdated, Refused
 from afterword.memory import import_side_effects
@@ -9,6 +11,7 @@ from afterword.memory.permissions import NeedsApproval
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Author, Memory, Message, Record, State
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.store.purge.blocklist import BLOCK_VALUES
@@ -24,6 +27,7 @@ from afterword.store.revision_log import (
 
 _DEDUPE_ACTIONS = (FOLD, CAPSULE)
 _BEFORE_IMPORT = "before an import"
+_UNFINISHED = "unfinished undo"
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,14 @@ class UndoResult:
     side_effects: tuple[import_side_effects.ManualStep, ...]
 
 
-def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None) -> UndoResult:
-    """Undo the latest change in this scope, or the latest one to the named record."""
+def undo(
+    write: BatchedWrite[WriteTransaction], prefix: str | None, expected: str | None = None
+) -> UndoResult:
+    """Undo the latest change in this scope, or the latest one to the named record.
+
+    A change whose undo was interrupted still counts as one to undo.
+    """
+    txn = write.txn
     latest = latest_entry(txn, prefix)
     if expected not in (None, latest.change):
         raise Outdated("Nothing was undone, because that change is no longer the latest.")
@@ -59,10 +69,10 @@ def undo(txn: WriteTransaction, prefix: str | None, expected: str | None = None)
             "memory: `afterword undo ID`."
         )
     try:
-        records = list(_revert_change(txn, latest, "undo"))
+        records = _Reversal(write, latest, "undo").run(entries)
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
-    side_effects = import_side_effects.of_change(txn.tables, latest.change, txn.view.project)
+    side_effects = import_side_effects.of_change(write.txn.tables, latest.change, txn.view.project)
     return UndoResult(records, tuple(side_effects))
 
 
@@ -99,49 +109,106 @@ def undo_dedupe(txn: WriteTransaction, subject: str, above: str | None = None) -
 
     Unlike the person's own `undo` of one, this lets the duplicates be deduplicated again.
     """
-    while (latest := next(txn.tables.revision_log.undoable_entries(subject), None)) is not None:
+    log, unfinished = txn.tables.revision_log, [above] if above else []
+    while (latest := next(log.undoable_entries(subject, unfinished), None)) is not None:
         if latest.change == above or latest.action not in _DEDUPE_ACTIONS:
             return
-        _revert_change(replace(txn, stamp=ChangeStamp(txn.stamp.author)), latest, UNFOLD)
+        write = BatchedWrite.within(replace(txn, stamp=ChangeStamp(txn.stamp.author)))
+        _Reversal(write, latest, UNFOLD).run(log.entries_of_change(latest.change))
 
 
-def _revert_change(txn: WriteTransaction, latest: RevisionLogEntry, action: str) -> list[Record]:
-    entries = txn.tables.revision_log.entries_of_change(latest.change)
-    first_rows = {entry.subject: entry.n for entry in reversed(entries)}
-    for subject in first_rows:
-        undo_dedupe(txn, subject, latest.change)
-    txn = replace(txn, stamp=replace(txn.stamp, undoes=latest.change))
-    earlier = [
-        state
-        for subject, n in first_rows.items()
-        if (state := _state_before(txn, subject, n, latest))
-    ]
-    records: list[Record] = [*_save_all(txn, earlier, action), *_undo_history(txn, entries)]
-    commits = _undo_commits(txn, entries)
-    return records or commits
+class _Reversal:
+    """Reverts one change. All of it is checked before any of it is written."""
 
+    def __init__(
+        self, write: BatchedWrite[WriteTransaction], undone: RevisionLogEntry, action: str
+    ) -> None:
+        self._write = write
+        self._change = undone.change
+        self._action = action
+        self._stamp = replace(write.txn.stamp, undoes=undone.change)
+        self._is_resumed = write.txn.tables.flags.has(_UNFINISHED, undone.change)
+        self._checked_at: dict[str, int] = {}
+        """The revision log's last row at the time when each memory was checked."""
 
-def _undo_commits(txn: WriteTransaction, entries: list[RevisionLogEntry]) -> list[Record]:
-    excerpts, commits = txn.tables.excerpts, list[Record]()
-    for entry in entries:
-        if entry.action == FORGET_COMMITS:
-            txn.tables.revision_log.append(entry.subject, FORGET_COMMITS, {}, txn.stamp)
-            commits += excerpts.by_docs(excerpts.commits(entry.subject).values()).values()
-    return commits
+    def run(self, entries: list[RevisionLogEntry]) -> list[Record]:
+        write = self._write
+        first_rows = {entry.subject: entry.n for entry in reversed(entries)}
+        for txn, subject in write.each([*first_rows]):
+            undo_dedupe(txn, subject, self._change)
+        earlier = [
+            state
+            for txn, (subject, n) in write.each([*first_rows.items()])
+            if (state := self._state_before(txn, subject, n))
+        ]
+        write.txn.tables.flags.add(_UNFINISHED, self._change)
+        others = [each for each in entries if each.subject not in self._checked_at]
+        records: list[Record] = [*self._save_all(earlier), *self._undo_history(others)]
+        commits = self._undo_commits(others)
+        write.txn.tables.flags.remove(_UNFINISHED, self._change)
+        return records or commits
 
+    def _state_before(self, txn: WriteTransaction, subject: str, n: int) -> Memory | None:
+        """Return the memory as it was before log row `n`. None if it is purged or is a message."""
+        current, log = txn.tables.memories.get(subject), txn.tables.revision_log
+        if current is None or current.state is State.PURGED:
+            return None
+        latest = next(log.undoable_entries(subject, [self._change]), None)
+        if latest and latest.change != self._change:
+            short_id = txn.short_id(current)
+            raise Refused(
+                f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."
+            )
+        self._checked_at[subject] = log.last_row()
+        before = txn.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
+        is_done = self._is_resumed and replace(before, revision=current.revision) == current
+        return None if is_done else before
 
-def _undo_history(txn: WriteTransaction, entries: list[RevisionLogEntry]) -> list[Message]:
-    undone: list[Message] = []
-    for entry in entries:
-        state = State.LIVE if entry.action == "forget" else State.FORGOTTEN
-        undone += txn.set_message_state(txn.tables.messages.of_entry(entry.n), state, "undo")
-    return undone
+    def _save_all(self, earlier: list[Memory]) -> list[Memory]:
+        # Restore the memories first and their parents second, so that no save order loses a parent.
+        saves = [replace(x, parent=None) if x.parent else x for x in earlier if x.is_active]
+        saves += [x for x in earlier if not x.is_active]
+        saves += [x for x in earlier if x.is_active and x.parent]
+        for txn, memory in self._write.each(saves):
+            if not self._is_changed_meanwhile(txn, memory):
+                replace(txn, stamp=self._stamp).save(memory, self._action)
+        found = (txn.tables.memories.get(x.id) for txn, x in self._write.each(earlier))
+        return [*filter(None, found)]
+
+    def _is_changed_meanwhile(self, txn: WriteTransaction, memory: Memory) -> bool:
+        """Whether another writer has changed or purged it between two batches. That write stays."""
+        return bool(self._write.commits) and txn.tables.revision_log.is_changed_by_others(
+            memory.id, self._checked_at[memory.id], self._stamp.change
+        )
+
+    def _undo_history(self, entries: list[RevisionLogEntry]) -> Iterator[Message]:
+        write = self._write
+        for is_forget, group in groupby(entries, lambda entry: entry.action == "forget"):
+            state = State.LIVE if is_forget else State.FORGOTTEN
+            ids = [x for each in group for x in write.txn.tables.revision_log.messages_of(each.n)]
+            for batch in write.batches(ids):
+                found = filter(None, map(write.txn.tables.messages.get, batch))
+                done = (State.PURGED, state) if self._is_resumed else (State.PURGED,)
+                yield from replace(write.txn, stamp=self._stamp).set_message_state(
+                    [x for x in found if x.state not in done], state, "undo"
+                )
+
+    def _undo_commits(self, entries: list[RevisionLogEntry]) -> list[Record]:
+        tables, commits = self._write.txn.tables, list[Record]()
+        for entry in entries:
+            if entry.action == FORGET_COMMITS:
+                tables.revision_log.append(entry.subject, FORGET_COMMITS, {}, self._stamp)
+                docs = tables.excerpts.commits(entry.subject).values()
+                commits += tables.excerpts.by_docs(docs).values()
+        return commits
 
 
 def latest_entry(txn: ReadTransaction, prefix: str | None) -> RevisionLogEntry:
     """Return the log entry whose change `undo` would revert. Raises NotFound."""
     subject = _subject(txn, prefix) if prefix else None
-    for entry in txn.tables.revision_log.undoable_entries(subject):
+    log = txn.tables.revision_log
+    unfinished = [x for x in log.undone_changes() if txn.tables.flags.has(_UNFINISHED, x)]
+    for entry in log.undoable_entries(subject, unfinished):
         # Deduplication is automatic, so it is undone only by id. So is another device's change.
         if subject is None and (entry.action in _DEDUPE_ACTIONS or not entry.is_own):
             continue
@@ -171,28 +238,3 @@ def _subject(txn: ReadTransaction, prefix: str) -> str:
     same = txn.tables.memories.with_text(excerpt.text)
     verdicts = [x for x in same if x.score == VERDICT_SCORE and txn.view.covers(x)]
     return max(verdicts, key=lambda each: each.updated).id if verdicts else excerpt.id
-
-
-def _state_before(
-    txn: WriteTransaction, subject: str, n: int, undone: RevisionLogEntry
-) -> Memory | None:
-    """Return the memory as it was before log row `n`. None if it is purged or is a message."""
-    current = txn.tables.memories.get(subject)
-    if current is None or current.state is State.PURGED:
-        return None
-    if next(txn.tables.revision_log.undoable_entries(subject), undone).change != undone.change:
-        short_id = txn.short_id(current)
-        raise Refused(
-            f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."
-        )
-    return txn.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
-
-
-def _save_all(txn: WriteTransaction, earlier: list[Memory], action: str) -> list[Memory]:
-    # Restore the memories first and their parents second, so that no save order loses a parent.
-    for memory in sorted(earlier, key=lambda each: not each.is_active):
-        txn.save(replace(memory, parent=None) if memory.is_active else memory, action)
-    for memory in earlier:
-        if memory.is_active and memory.parent:
-            txn.save(memory, action)
-    return [saved for memory in earlier if (saved := txn.tables.memories.get(memory.id))]

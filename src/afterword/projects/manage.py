@@ -7,20 +7,17 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from afterword.errors import AmbiguousId, InvalidInput, NotFound, Refused
-from afterword.history.retention import (
-    Removal,
-    harvest_before_purge,
-    purge_project,
-    require_project,
-)
-from afterword.memory import dedupe, move
+from afterword.history.retention import Removal, purge_project, require_project
+from afterword.memory import dedupe, move, purge
 from afterword.memory.dedupe_job import deduplicate_library
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.memory.register_checkout import detach, register
 from afterword.memory.validation import validate_fields
+from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Project
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Value
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.projects.locate import ProjectLocation, locate_project, main_worktree
 from afterword.store.tables import Tables
 from afterword.text.escaping import replace_invalid_characters
@@ -210,17 +207,23 @@ def delete(workspace: Workspace, *, named: str | None = None) -> Removal:
 
     `named` is the name that the person typed as confirmation.
     """
-    harvest_before_purge(workspace)
-    with workspace.write() as txn:
-        project = require_project(txn)
-        if named is not None and named.strip() != txn.tables.projects.name(project):
+
+    def purge_with_name(write: BatchedWrite[WriteTransaction], project: str) -> tuple[int, int]:
+        projects, stamp = write.txn.tables.projects, write.txn.stamp
+        if named is not None and named.strip() != projects.name(project):
             raise Refused("Nothing was erased, because that is not the project's name.")
         # First, so that a synced device attributes the records' purges to the deletion.
-        txn.tables.projects.erase_names(project, txn.stamp)
-        removal = purge_project(txn)
-        txn.tables.checkouts.erase(txn.tables.projects.members(project))
-    workspace.runtime.database.erase_purged_bytes()
-    return removal
+        projects.record_deletion(project, stamp)
+        counts = purge.purge_project(write, project)
+        tables = write.txn.tables
+        if write.commits:
+            tables.projects.record_deletion(project, stamp)  # For entries written in between.
+        # Last, so that an interrupted deletion can be run again by the project's name.
+        tables.projects.erase_names(project)
+        tables.checkouts.erase(tables.projects.members(project))
+        return counts
+
+    return purge_project(workspace, purge_with_name)
 
 
 def _folder(tables: Tables, project: str) -> str | None:

@@ -28,6 +28,7 @@ from afterword.store.visibility import Visibility
 
 if TYPE_CHECKING:
     from afterword.memory.write_transaction import WriteTransaction
+    from afterword.store.batched_write import BatchedWrite
 
 NO_PROJECT = (
     "No project is known, so only personal memory can be used. The person can add `--project DIR` "
@@ -114,6 +115,13 @@ class Workspace:
                 yield txn
                 tables.rejections.refresh()
             budget.check()
+
+    def write_in_batches(self, *, is_atomic: bool = False) -> "BatchedWrite[WriteTransaction]":
+        """Like `write`, for a change that may be long. Its transactions are undone together."""
+        from afterword.store.batched_write import BatchedWrite
+
+        stamp = ChangeStamp(self.caller.author)
+        return BatchedWrite(lambda: self.write(stamp=stamp), is_atomic=is_atomic)
 
     @contextmanager
     def write_settings(self, *, has_project: bool = True) -> Iterator[tuple[Tables, str]]:

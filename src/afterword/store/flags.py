@@ -17,6 +17,9 @@ class Flags:
     def add(self, *parts: object) -> None:
         self._connection.execute("INSERT OR IGNORE INTO marks VALUES (?)", (self._key(parts),))
 
+    def remove(self, *parts: object) -> None:
+        self._connection.execute("DELETE FROM marks WHERE mark = ?", (self._key(parts),))
+
     def has(self, *parts: object) -> bool:
         query = "SELECT 1 FROM marks WHERE mark = ?"
         return bool(self._connection.execute(query, (self._key(parts),)).get)

@@ -221,14 +221,37 @@ class RevisionLog:
     def entries_of_change(self, change: str) -> list[RevisionLogEntry]:
         return list(self._entries("change = ? ORDER BY n", change))
 
-    def undoable_entries(self, subject: str | None = None) -> Iterator[RevisionLogEntry]:
-        """Return the entries that `undo` can still revert, newest first, without housekeeping."""
+    def undoable_entries(
+        self, subject: str | None = None, unfinished: Sequence[str] = ()
+    ) -> Iterator[RevisionLogEntry]:
+        """Return the entries that `undo` can still revert, newest first, without housekeeping.
+
+        `unfinished` names changes that have been undone only in part.
+        """
         undoable = f"""undoes IS NULL AND action NOT IN ('{SUGGEST}', '{PRUNE}', '{WAIVER}')
-            AND NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
+            AND (NOT EXISTS (SELECT 1 FROM log AS undo WHERE undo.undoes = log.change)
+                 OR instr(?, change))
             AND action NOT IN ('{VAULT}', '{MOVE}') ORDER BY n DESC"""
         if subject is None:
-            return self._entries(undoable)
-        return self._entries(f"subject = ? AND {undoable}", subject)
+            return self._entries(undoable, " ".join(unfinished))
+        return self._entries(f"subject = ? AND {undoable}", subject, " ".join(unfinished))
+
+    def messages_of(self, n: int) -> list[str]:
+        """Return the ids of the messages whose state row `n` sets."""
+        query = "SELECT body -> 'messages' FROM bodies WHERE n = ?"
+        return list(json.loads(self._connection.execute(query, (n,)).get or "[]"))
+
+    def undone_changes(self) -> list[str]:
+        query = "SELECT DISTINCT undoes FROM log WHERE undoes IS NOT NULL"
+        return [change for (change,) in self._connection.execute(query)]
+
+    def last_row(self) -> int:
+        return int(self._connection.execute("SELECT coalesce(max(n), 0) FROM log").get)
+
+    def is_changed_by_others(self, subject: str, after: int, change: str) -> bool:
+        """Whether the subject has an entry after row `after` that is not part of `change`."""
+        query = "SELECT 1 FROM log WHERE subject = ? AND +n > ? AND +change != ? LIMIT 1"
+        return bool(self._connection.execute(query, (subject, after, change)).get)
 
     def erase_bodies(self, subject: str) -> None:
         """Erase a subject's bodies, except those of purges and links.

@@ -10,6 +10,7 @@ from afterword.memory import purge, rejected_text
 from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Message, State
 from afterword.settings import Settings
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.history import session_moves
 from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.history.metadata import clean_metadata
@@ -53,7 +54,7 @@ class Applier:
     def apply(self, batch: SyncBatch) -> None:
         """Apply the batch. On an error in MALFORMED, the caller must roll the transaction back."""
         self._remote.adopt_keys(batch.keys)
-        last_row = redaction.last_row(self._tables)
+        last_row = self._tables.revision_log.last_row()
         with self._tables.memories.index.batch():
             for parcel in batch.entries:
                 self._apply_entry(parcel)
@@ -165,7 +166,7 @@ class Applier:
         if not any(map(projects.name, projects.members(leader))):
             txn = self._transaction(leader)
             stamp = replace(txn.stamp, change=deletion)
-            purge.purge_project(replace(txn, stamp=stamp), leader)
+            purge.purge_project(BatchedWrite.within(replace(txn, stamp=stamp)), leader)
         self._tables.checkouts.erase([project])
         self._stats.has_purged = True
 

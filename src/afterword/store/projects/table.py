@@ -260,14 +260,18 @@ class Projects:
             for project in leaders[1:]:
                 self.merge(project, leaders[0], Author.PERSON, by_remote=True)
 
-    def erase_names(self, project: str, stamp: ChangeStamp) -> None:
-        """Erase the names of the project and its members.
+    def record_deletion(self, project: str, stamp: ChangeStamp) -> None:
+        """Log the deletion of the project and its members, and erase their earlier entries."""
+        for member in self.members(project):
+            self._log.erase_bodies(member)
+            self._log.append(member, PURGE, {}, stamp)
+
+    def erase_names(self, project: str) -> None:
+        """Erase the names of the project and its members, after `record_deletion`.
 
         The aliases stay, as hashes, so that the project's old session logs are still recognized.
         """
         for member in self.members(project):
-            self._log.erase_bodies(member)
-            self._log.append(member, PURGE, {}, stamp)
             self._connection.execute("UPDATE projects SET name = '' WHERE id = ?", (member,))
             self._settings.erase(member, "task")
 

@@ -113,11 +113,6 @@ def redact(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
     return matches
 
 
-def last_row(tables: Tables) -> int:
-    """Return the number of the revision log's last row."""
-    return int(tables.connection.execute("SELECT coalesce(max(n), 0) FROM log").get)
-
-
 def redact_entries(tables: Tables, matcher: ValueMatcher, after: int) -> bool:
     """Redact only the revision log rows after `after`. Returns whether any had a match."""
     bodies = _redact_bodies(tables, matcher, after) if matcher else {}
