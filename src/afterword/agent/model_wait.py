@@ -15,26 +15,29 @@ _POLL_SECONDS = 0.01
 
 
 def wait_for_model(sessions: OpenSessions, session: Session) -> None:
-    """In an engine, wait within a bound for the model and the stored vectors.
+    """In an engine, have a session's first prompt wait for the model and the stored vectors.
 
-    After a wait that ran out, the session waits no more until the model has loaded, so a broken
-    model delays one prompt and not every one.
+    After a wait that ran out, no query waits until the model has loaded, so a broken model delays
+    one prompt and not every one.
     """
     runtime, state = sessions.runtime, sessions.state(session)
-    embedder = runtime.embedder() if runtime.mode == "engine" else None
-    if embedder is None or not runtime.database.exists():
+    if state.has_waited_for_model or runtime.mode != "engine":
         return
-    had_model, state.has_model = state.has_model, embedder.is_available
+    embedder = runtime.embedder()
+    if embedder is None or not embedder.is_available or not runtime.database.exists():
+        return
+    state.has_waited_for_model = True
     seconds = runtime.layers().resolve().recall_timeout * _SHARE_OF_RECALL_TIMEOUT
     deadline = time.monotonic() + min(seconds, _MAX_SECONDS)
-    if not state.has_model and had_model is not False:
+    if not embedder.is_loaded:
         embedder.warm_up()
-        state.has_model = _poll(lambda: embedder.is_available, deadline)
+        if not _poll(lambda: embedder.is_loaded, deadline):
+            embedder.stop_waiting()
+            return
         # The embedding job has waited for the model too, with what was saved since it last ran.
         soon = min(deadline, time.monotonic() + _BACKLOG_SECONDS)
         _poll(lambda: _has_embedded_memories(embedder, runtime.database), soon)
-    if state.has_model and had_model is None:
-        _poll(lambda: _has_loaded_vectors(embedder, runtime.database), deadline)
+    _poll(lambda: _has_loaded_vectors(embedder, runtime.database), deadline)
 
 
 def _poll(condition: Callable[[], bool], deadline: float) -> bool:

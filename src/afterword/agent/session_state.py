@@ -103,8 +103,7 @@ class SessionState:
     turns_since_save: int = 0
     fired: set[int] = field(default_factory=set)
     """Hashes of the files and errors that have fired their trigger since the last compaction."""
-    has_model: bool | None = None
-    """Whether the embedding model was loaded for the last prompt. None before the first."""
+    has_waited_for_model: bool = False
 
 
 class OpenSessions:

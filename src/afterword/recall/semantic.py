@@ -72,6 +72,14 @@ class Embedder:
         return (self.model.name, self.model.dimensions) == _FITTED_MODEL
 
     @property
+    def is_loaded(self) -> bool:
+        return self._encoder.ready
+
+    def stop_waiting(self) -> None:
+        """Have queries go without a vector until the model has loaded."""
+        self._is_unloaded = True
+
+    @property
     def is_available(self) -> bool:
         """Whether a query can expect a vector."""
         if self._is_one_shot:
