@@ -75,7 +75,7 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
         {"match": sections.query_matches},
         query="\n".join,
         expands_task=True,
-        thresholds=Thresholds(memory=1.0, excerpt=1.0, excerpt_hits=1),
+        thresholds=Thresholds(memory=2.5, excerpt=1.0, excerpt_hits=1),
     ),
     # A shell command is about to run.
     "command": RecallTrigger(
