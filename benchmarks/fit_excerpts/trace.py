@@ -121,7 +121,7 @@ class _Player:
 def _read_excerpts(library: afterword.Library, found: Trace, with_pairs: bool) -> None:
     with library.workspace.read() as txn:
         tables, view = txn.tables, txn.view
-        index = ExcerptIndex(tables, view, library.workspace.runtime.embedder())
+        index = ExcerptIndex(tables, view, library.workspace.runtime.embedder)
         for doc, excerpt in tables.excerpts.by_docs(tables.excerpts.index.unembedded("")).items():
             found.excerpts.append((excerpt, index.vector_of(doc)))
             story = found.timeline.story

@@ -148,7 +148,7 @@ def _take_greeting(sessions: OpenSessions, injection: Injection) -> str:
     injection.persisted.greeted = True
     with sessions.workspace(injection.session).read_unchecked() as txn:
         size = txn.tables.memories.count_recallable(txn.view)
-        has_history = txn.tables.messages.count(txn.view) > 0
+        has_history = txn.tables.messages.exist(txn.view)
     lines = []
     if not sessions.runtime.database.exists():
         lines.append("There is no library yet. The first save, or `afterword setup`, creates it.")

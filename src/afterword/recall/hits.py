@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from afterword.git.head import TRUNK_BRANCHES
 from afterword.git.staleness import DriftCheck
@@ -36,6 +37,9 @@ POSSIBLY_STALE = "possibly stale"
 MAX_FILES_CHECKED = 32
 # The other ids in its database are unknown, so a short id needs this many digits to be unique.
 _TENCENTDB_ID_LENGTH = 12
+
+# Each prompt builds the hits of the pins and rules, and each start those of the instructions.
+_redact = lru_cache(maxsize=128)(redact)
 
 
 def build_hits(
@@ -102,11 +106,11 @@ def _build_hit(tables: Tables, candidate: ScoredRecord, contested: set[str]) -> 
     if isinstance(record, TencentDBRecord) or _is_remote(record):
         record = _redact_blocklisted(tables, record)
     # Stored text may contain a secret that only the current rules detect.
-    text = redact(record.text)
+    text = _redact(record.text)
     labels = [] if record.state is State.LIVE else [record.state.value]
     parts: tuple[Part, ...] = ()
     if isinstance(record, Memory):
-        title, trust, timestamp = redact(record.title), record.trust, record.updated
+        title, trust, timestamp = _redact(record.title), record.trust, record.updated
         kind, revision = record.kind.value, record.revision
         if record.pinned:
             labels.append("pinned")
@@ -118,7 +122,7 @@ def _build_hit(tables: Tables, candidate: ScoredRecord, contested: set[str]) -> 
         title, trust, timestamp = redact(record.title), Trust.EXTERNAL, record.time
         kind, revision = "remote" if _is_remote(record) else "page", ""
     elif isinstance(record, Excerpt):
-        parts = tuple(Part(role, redact(words)) for role, words in record.parts)
+        parts = tuple(Part(role, _redact(words)) for role, words in record.parts)
         trust = Trust.EXTERNAL if record.kind is ExcerptKind.COMMIT else Trust.HISTORY
         title, timestamp = title_for(parts[0].text), record.time
         kind, revision = record.kind.value, ""

@@ -75,7 +75,8 @@ class RecallRequest:
 
     @cached_property
     def excerpts(self) -> ExcerptSelector:
-        embedder = self.query.embedder if self.query else self.embedder()
+        query = self.query
+        embedder = (lambda: query.embedder) if query else self.embedder
         return ExcerptSelector(self.tables, self.view, self.shown, embedder)
 
     def fit_excerpts(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from afterword.recall.render import hit_line, render_hits
+from afterword.recall.render import frame_lines, hit_line
 from afterword.records import Hit
 from afterword.text.titles import title_for
 from afterword.text.token_estimate import estimate_tokens
@@ -27,9 +27,10 @@ class Limit:
     code_units: float = math.inf
     """UTF-16 code units, in which a JavaScript host measures length."""
 
-    def allows(self, hits: Sequence[Hit]) -> bool:
-        left = self.minus(render_hits(hits))
-        return len(hits) <= self.hits and min(left.bytes, left.tokens, left.code_units) >= 0
+    def allows(self, lines: Sequence[str]) -> bool:
+        """Whether the hits with these lines fit."""
+        left = self.minus(frame_lines(lines))
+        return len(lines) <= self.hits and min(left.bytes, left.tokens, left.code_units) >= 0
 
     def minus(self, text: str) -> "Limit":
         """Return what remains of the limit after `text`."""
@@ -91,15 +92,17 @@ def fit(
     The hits in `after` count against the same limit. A hit is dropped with the one that it
     `follows`. `terms` select the passage of a long text.
     """
-    fitted, dropped = list(after), set()
+    fitted, lines, dropped = [], [*map(hit_line, after)], set()
     for hit in hits:
         forms = _forms(hit, limit, terms, titles_only=titles_only)
-        form = next((x for x in forms if limit.allows([*fitted, x])), None)
+        rendered = ((form, hit_line(form)) for form in forms)
+        form, line = next((x for x in rendered if limit.allows([*lines, x[1]])), (None, ""))
         if form is None or hit.follows in dropped:
             dropped.add(hit.id)
         else:
             fitted.append(form)
-    return fitted[len(after) :]
+            lines.append(line)
+    return fitted
 
 
 def fit_titles_first(hits: Sequence[Hit], limit: Limit, *, after: Sequence[Hit]) -> list[Hit]:
@@ -107,7 +110,7 @@ def fit_titles_first(hits: Sequence[Hit], limit: Limit, *, after: Sequence[Hit])
     fitted = fit(hits, limit, after=after, titles_only=True)
     for index, hit in enumerate(fitted):
         expanded = [*fitted[:index], replace(hit, is_title_only=False), *fitted[index + 1 :]]
-        if limit.allows([*after, *expanded]):
+        if limit.allows([hit_line(x) for x in (*after, *expanded)]):
             fitted[index] = expanded[index]
     return fitted
 

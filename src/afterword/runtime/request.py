@@ -26,6 +26,8 @@ class RequestSnapshot:
 
     layers: SettingsLayers | None = None
     locations: dict[Path, ProjectLocation] = field(default_factory=dict)
+    embedder_found_under: SettingsLayers | None = None
+    """The settings under which this request has already found the model."""
     project_settings: tuple[object, Settings] | None = None
     """The latest answer of `Workspace.settings`, after what it depends on."""
 

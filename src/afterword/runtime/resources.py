@@ -12,7 +12,7 @@ from afterword.recall.sources.wiki import Wiki
 from afterword.runtime.capture_settings import CaptureSettingsRecorder
 from afterword.runtime.project_cache import ProjectCache
 from afterword.runtime.request import RequestSnapshot
-from afterword.settings import SettingsLayers
+from afterword.settings import Settings, SettingsLayers
 from afterword.store.database import LOCK_WAIT_SECONDS, Database
 from afterword.store.projects.locate import ProjectLocation, locate_project
 
@@ -123,10 +123,17 @@ class Runtime:
 
     def embedder(self) -> Embedder | None:
         """Return the embedder, opened lazily. None if the model is turned off or not installed."""
-        settings = self.layers().resolve()
+        snapshot, layers = self.snapshot(), self.layers()
+        if self._embedder is None or snapshot.embedder_found_under is not layers:
+            self._open_embedder(layers.resolve())
+            snapshot.embedder_found_under = layers
+        return self._embedder
+
+    def _open_embedder(self, settings: Settings) -> None:
+        """Make the open embedder that of the settings' model, as it is installed now."""
         name = settings.model
         if name.lower() == NO_MODEL and self._embedder is None:
-            return None
+            return
         from afterword.embedding import find_model, runtime_available
 
         model = None if name.lower() == NO_MODEL else find_model(name, self.locations.models_dir)
@@ -141,7 +148,6 @@ class Runtime:
             self._embedder = Embedder(
                 model, open_encoder(model, use, sockets, idle_seconds=idle), use
             )
-        return self._embedder
 
     def _reload_layers(self) -> SettingsLayers:
         if self._snapshot is not None:

@@ -16,7 +16,9 @@ def lookups(library):
         closing(Database(library.workspace.runtime.locations)) as database,
         database.read() as tables,
     ):
-        cached, fresh = (ExcerptIndex(x, txn.view, None).match(TERMS) for x in (txn.tables, tables))
+        cached, fresh = (
+            ExcerptIndex(x, txn.view, lambda: None).match(TERMS) for x in (txn.tables, tables)
+        )
     assert cached == fresh
     return [len(cached.postings.get(term, ())) for term in TERMS]
 

@@ -33,7 +33,7 @@ def fixes_and_commits(
     among = tables.excerpts.of_kinds(view, (ExcerptKind.FIX, ExcerptKind.COMMIT))
     if not among:
         return []
-    index = ExcerptIndex(tables, view, query.embedder)
+    index = ExcerptIndex(tables, view, lambda: query.embedder)
     matches = index.match(query.terms)
     scores = {doc: score for doc, score in matches.scores.items() if doc in among}
     nearest = index.nearest(lambda: query.vector, _POOL, matches, among=among)
@@ -61,7 +61,7 @@ def with_answers(
     tables: Tables, view: Visibility, query: Query, messages: Sequence[ScoredRecord]
 ) -> list[ScoredRecord]:
     """Return `messages`, plus the top ones' answers (ranked below) and reversals (above)."""
-    index = ExcerptIndex(tables, view, query.embedder)
+    index = ExcerptIndex(tables, view, lambda: query.embedder)
     results = {each.record.id: each for each in messages}
     for each in messages[:_MAX_EXPANDED]:
         message = each.record

@@ -54,16 +54,26 @@ class TermMatches:
 class ExcerptIndex:
     """The term index and vectors of the excerpts that are visible in `view`."""
 
-    def __init__(self, tables: Tables, view: Visibility, embedder: Embedder | None) -> None:
+    def __init__(
+        self, tables: Tables, view: Visibility, embedder: Callable[[], Embedder | None]
+    ) -> None:
+        """`embedder` is called only when vectors are needed, since finding the model is slow."""
         self._tables = tables
-        self._embedder = embedder
+        self._find_embedder = embedder
         self._groups = tables.excerpts.groups(view)
         self._project = view.project
         self._matches: dict[tuple[str, ...], TermMatches] = {}
         self.size = sum(each.size for each in self._groups.values())
-        self.model = embedder.model.id if embedder else "words"
         self.has_missed_vectors = False
         """Whether a search went without the vectors, because they were still loading."""
+
+    @property
+    def model(self) -> str:
+        return self._embedder.model.id if self._embedder else "words"
+
+    @cached_property
+    def _embedder(self) -> Embedder | None:
+        return self._find_embedder()
 
     @cached_property
     def stored_reversals(self) -> Links | None:

@@ -26,7 +26,7 @@ def refresh_reversals(
     for project in projects:
         view = Visibility(project)
         with database.read() as tables:
-            index = ExcerptIndex(tables, view, embedder)
+            index = ExcerptIndex(tables, view, lambda: embedder)
             if index.stored_reversals is not None:
                 continue
             version = tables.reversal_links.version(project)

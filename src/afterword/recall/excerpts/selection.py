@@ -1,7 +1,7 @@
 """Selects the excerpts to inject, subject to verdicts, memories and later reversals."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -48,7 +48,11 @@ class ExcerptSelector:
     """Selects excerpts for one recall in one session. Under `strict` it selects none."""
 
     def __init__(
-        self, tables: Tables, view: Visibility, shown: Mapping[str, str], embedder: Embedder | None
+        self,
+        tables: Tables,
+        view: Visibility,
+        shown: Mapping[str, str],
+        embedder: Callable[[], Embedder | None],
     ) -> None:
         self._tables = tables
         self._view = view

@@ -125,8 +125,7 @@ class Excerpts:
     def instructions(self, view: Visibility, limit: int) -> dict[int, Excerpt]:
         """Return the project's latest recallable instructions that have a positive prior."""
         return self._select(
-            f"""doc IN ({_OF_PROJECT} AND prior > 0 AND {_IS_RECALLABLE}
-                        ORDER BY time DESC LIMIT :most)""",
+            f"doc IN ({_latest('prior > 0', _IS_RECALLABLE)} LIMIT :most)",
             {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": limit},
         )
 
@@ -136,12 +135,12 @@ class Excerpts:
         An unknown branch matches any. Hand-offs of scripted sessions rank last.
         """
         is_scripted = "(SELECT is_scripted IS true FROM sessions WHERE n = session)"
-        found = self._select(
-            f"""doc IN ({_OF_PROJECT} AND coalesce(branch = :branch, true) AND state = 'live'
-                        AND {_IS_RECALLABLE} ORDER BY {is_scripted}, time DESC LIMIT 1)""",
-            {**view.bindings, "kind": ExcerptKind.HAND_OFF, "branch": branch},
-        )
-        return next(iter(found.values()), None)
+        applies = f"coalesce(branch = :branch, true) AND state = 'live' AND {_IS_RECALLABLE}"
+        bindings = {**view.bindings, "kind": ExcerptKind.HAND_OFF, "branch": branch}
+        for condition in (f"{applies} AND {is_scripted} IS NOT true", applies):
+            if found := self._select(f"doc IN ({_latest('true', condition)} LIMIT 1)", bindings):
+                return next(iter(found.values()))
+        return None
 
     def of_kinds(self, view: Visibility, kinds: Iterable[ExcerptKind]) -> set[int]:
         """Return the document ids of the project's excerpts of these kinds."""
@@ -427,6 +426,15 @@ def _excerpt_of(row: tuple[Any, ...]) -> Excerpt:
         expires=expires and datetime.fromtimestamp(expires, UTC),
         prior=prior,
     )
+
+
+def _latest(in_index: str, in_row: str) -> str:
+    """Return a query for the project's documents of `:kind` that meet both, the latest first.
+
+    It sorts the index alone, so that it reads no more rows than its limit needs.
+    """
+    ordered = f"SELECT json_group_array(doc) FROM ({_OF_PROJECT} AND {in_index} ORDER BY time DESC)"
+    return f"SELECT doc FROM json_each(({ordered})) CROSS JOIN excerpts ON doc = value AND {in_row}"
 
 
 def terms_of(text: str) -> set[str]:

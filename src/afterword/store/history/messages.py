@@ -284,6 +284,10 @@ class Messages:
         query = f"SELECT count(*) FROM messages WHERE {_IS_LIVE}"
         return int(self._connection.execute(query, view.bindings).get)
 
+    def exist(self, view: Visibility) -> bool:
+        query = f"SELECT 1 FROM messages WHERE {_IS_LIVE} LIMIT 1"
+        return bool(self._connection.execute(query, view.bindings).get)
+
     def add(self, message: Message) -> bool:
         """Store a message. Returns False if its id is known, even as forgotten or purged."""
         return bool(self.add_all([(message, TokenizedText.of(message.text))]))
