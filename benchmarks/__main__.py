@@ -19,6 +19,7 @@ from benchmarks import (
     candidates,
     cold_hooks,
     corpora,
+    footprint,
     harvest,
     page,
     plot,
@@ -39,7 +40,7 @@ from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
-PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold")
+PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold", "footprint")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -91,6 +92,9 @@ class Bench:
 
     def cold(self) -> Record:
         return cold_hooks.measure(self._workload, self._scale, fresh=self._fresh)
+
+    def footprint(self) -> Record:
+        return footprint.measure(self._workload, self._scale, fresh=self._fresh)
 
     def versus(self) -> Record:
         return peers_speed.measure(self._workload, self._scale, fresh=self._fresh)

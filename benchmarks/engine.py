@@ -70,9 +70,6 @@ class Engine:
         """The resident memory of the engine and its children, added up."""
         return self._total(lambda process: process.memory_info().rss) / 2**20
 
-    def cpu_seconds(self) -> float:
-        return self._total(lambda process: sum(process.cpu_times()[:2]))
-
     def has_child(self, module: str) -> bool:
         return bool(self._total(lambda process: any(module in word for word in process.cmdline())))
 

@@ -13,6 +13,7 @@ from benchmarks.targets import (
     CROWDED,
     CROWDING,
     FIRST_MOVES,
+    FOOTPRINT,
     GATE,
     HELD_OUT,
     HOOKS,
@@ -48,6 +49,10 @@ _SYNTHETIC_DATA = (
 _ENGINE = (
     "Rows that are not marked cold or Python go through a real engine process. Memory is the most "
     "seen after any turn: resident, children included, in units of 2^20 bytes."
+)
+_FOOTPRINT = (
+    "Claude Code sessions, through the installed hooks and MCP servers. Memory is the most seen "
+    "after any turn, in units of 2^20 bytes."
 )
 _HOOKS = (
     "Real Claude Code sessions that are not in the history, through the hooks that each installer "
@@ -151,6 +156,12 @@ def cold(figures: Record) -> str:
     rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in COLD_HOOKS)
     title = f"Cold hooks, at {figures['size']}"
     return _section(title, ["What", "Figure", "Target"], rows, _SYNTHETIC_DATA)
+
+
+def footprint(figures: Record) -> str:
+    rows = ([row.label, figures[row.key], row.verdict(figures[row.key])] for row in FOOTPRINT)
+    title = f"Memory and the backlog, at {figures['size']}"
+    return _section(title, ["What", "Figure", "Target"], rows, _SYNTHETIC_DATA, _FOOTPRINT)
 
 
 def page(figures: Record) -> str:

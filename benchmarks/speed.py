@@ -1,12 +1,10 @@
 """Latency and memory in a large library. Times are in milliseconds."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from unittest import mock
 
 import afterword
 from benchmarks import engine, libraries, sandbox, timing
@@ -19,7 +17,6 @@ from benchmarks.workload import FULL, Size, Workload
 ENCODER = "afterword.embedding"
 HARVESTER = "afterword.history"
 IDLE_SECONDS = 5
-BACKLOG = 3000
 STARTS = 3
 
 # Keeps the work that an engine does after a reply out of the next turn's time, as a person would.
@@ -57,8 +54,8 @@ def _measure(built: Path, run: Run) -> Record:
     with libraries.copy_of(built, model=True):
         figures |= _one_shots(run) | _in_process(run)
         load_seconds = figures["first_api_recall"] / 1000
-        figures |= _without_model(run) | _starts(run, load_seconds) | _warm(run, load_seconds)
-        return figures | _with_backlog(run, load_seconds)
+        figures |= _without_model(run) | _starts(run, load_seconds)
+        return figures | _warm(run, load_seconds)
 
 
 def _one_shots(run: Run) -> Record:
@@ -143,26 +140,6 @@ def _warm(run: Run, load_seconds: float) -> Record:
     }
 
 
-def _with_backlog(run: Run, load_seconds: float) -> Record:
-    with mock.patch.dict(os.environ, AFTERWORD_MODEL="none"), afterword.open(PROJECT) as library:
-        libraries.load(library, run.workload.writer("backlog").messages(BACKLOG))
-    with engine.running() as started:
-        started.hello()
-        _settle(started, run, load_seconds)
-        before, began, cpu = _unembedded(), time.perf_counter(), started.cpu_seconds()
-        waits, sizes = _turns(started, run.prompts(60, "busy"), _LONG_PAUSE_SECONDS)
-        elapsed, cpu = time.perf_counter() - began, started.cpu_seconds() - cpu
-        after = _unembedded()
-    if not 0 < after < before:
-        raise BenchmarkError(f"No backlog was being embedded: it went from {before} to {after}.")
-    return {
-        **_spread("backlog", waits),
-        "backlog_cores": cpu / elapsed,
-        "backlog_per_second": (before - after) / elapsed,
-        "mb_with_backlog": max(sizes),
-    }
-
-
 def _settle(started: Engine, run: Run, load_seconds: float) -> None:
     """Use the engine until the model has loaded and the catch-up from logs has ended."""
     _turns(started, _for_a_while(cycle(run.prompts(100, "settle")), load_seconds))
@@ -176,21 +153,14 @@ def _for_a_while(prompts: Iterator[str], load_seconds: float) -> Iterator[str]:
         yield next(prompts)
 
 
-def _turns(
-    started: Engine, prompts: Iterable[str], pause: float = _PAUSE_SECONDS
-) -> tuple[list[float], list[float]]:
+def _turns(started: Engine, prompts: Iterable[str]) -> tuple[list[float], list[float]]:
     """Each turn's wait, and the engine's memory after it."""
     waits, sizes = [], []
     for prompt in prompts:
-        time.sleep(pause)
+        time.sleep(_PAUSE_SECONDS)
         waits.append(started.turn(prompt))
         sizes.append(started.megabytes())
     return waits, sizes
-
-
-def _unembedded() -> int:
-    with afterword.open(PROJECT) as library:
-        return library.status().unembedded
 
 
 def _spread(name: str, samples: list[float]) -> Record:

@@ -50,16 +50,24 @@ SPEED = (
     Row("One durable write by an agent, p50 ms", "write_p50", at_most=25),
     Row("Engine without the model, MB", "mb_without_model", at_most=80),
     Row("Engine with the model, MB", "mb_with_model", at_most=480),
-    Row("Engine while it embeds a backlog, MB", "mb_with_backlog", at_most=480),
     Row("Engine when idle, MB", "mb_idle", at_most=120),
-    Row("Automatic recall during a backlog, p95 ms", "backlog_p95", at_most=200),
-    Row("cores in use, recall included", "backlog_cores"),
-    Row("messages embedded a second", "backlog_per_second"),
     Row("Python: first `recall`, which waits for the model, ms", "first_api_recall"),
     Row("Python: `recall`, p50 ms", "explicit_p50"),
     Row("Python: `remember`, whose vector follows later, p50 ms", "api_write_p50", at_most=25),
     Row("Python: `context` right after a write, p50 ms", "after_write_p50"),
     Row("Library on disk, MB", "disk_mb"),
+)
+
+FOOTPRINT = (
+    Row("Five sessions and their model, PSS, MB", "pss", at_most=450),
+    Row("the model's process alone", "model_pss"),
+    Row("the sum of their RSS, which counts shared pages in each process", "rss"),
+    Row("A backlog: messages and excerpts a second", "records_per_second", at_least=150),
+    Row("the messages alone, over the same time", "messages_per_second", at_least=150),
+    Row("A prompt meanwhile, p50 ms", "busy_p50"),
+    Row("the same, p95 ms", "busy_p95"),
+    Row("A prompt afterwards, p50 ms", "calm_p50"),
+    Row("the same, p95 ms", "calm_p95"),
 )
 
 COLD_HOOKS = (

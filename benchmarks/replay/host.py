@@ -98,6 +98,13 @@ class Host:
         results = [call.fields | {"tool_response": call.output} for call in calls]
         return self.event("PostToolBatch", tool_calls=results)
 
+    def call(self, tool: str, **arguments: object) -> None:
+        """Call a tool of the only server, as the model does."""
+        (server,) = self._servers.values()
+        answer = server.ask("tools/call", name=tool, arguments=arguments)
+        if answer.get("isError"):
+            raise BenchmarkError(f"{tool} failed: {answer['content']}")
+
     def stop(self, reply: str) -> str:
         return self.event("Stop", last_assistant_message=reply, stop_hook_active=False)
 

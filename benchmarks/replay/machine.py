@@ -70,9 +70,9 @@ class Machine:
         self.run(self.product.catch_up)
 
     @contextmanager
-    def entered(self) -> Iterator[None]:
+    def entered(self, **variables: str) -> Iterator[None]:
         """Give this process the machine's environment within the block."""
-        with mock.patch.dict(os.environ, self.env, clear=True):
+        with mock.patch.dict(os.environ, self.env | variables, clear=True):
             yield
 
     def set_clock(self, moment: float) -> None:

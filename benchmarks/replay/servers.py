@@ -95,7 +95,7 @@ def wait_until_idle(pids: Sequence[int]) -> None:
 def _activity(pids: Iterable[int]) -> tuple[dict[int, float], bool]:
     """The CPU seconds of these processes and their children, and whether any wants to run."""
     seconds, is_busy = {}, False
-    for process in _with_children(pids):
+    for process in with_children(pids):
         with suppress(psutil.NoSuchProcess):
             seconds[process.pid] = sum(process.cpu_times()[:2])
             # Linux gives a process the status of its first thread.
@@ -104,7 +104,7 @@ def _activity(pids: Iterable[int]) -> tuple[dict[int, float], bool]:
     return seconds, is_busy
 
 
-def _with_children(pids: Iterable[int]) -> set[psutil.Process]:
+def with_children(pids: Iterable[int]) -> set[psutil.Process]:
     found = set()
     for pid in pids:
         with suppress(psutil.NoSuchProcess):
