@@ -73,6 +73,11 @@ class CommandSearch:
 
     @cached_property
     def _memories(self) -> list[Memory]:
+        # A command is searched for twice: for a prohibition to ask about, and then for warnings.
+        version = self._terms, self._view, self._tables.memories.version()
+        return self._tables.cache.get("memories of a command", version, self._search_memories)
+
+    def _search_memories(self) -> list[Memory]:
         memories = self._tables.memories
         found: list[Record] = [*memories.pins_and_rules(self._view)]
         if self._terms:
@@ -105,7 +110,8 @@ class CommandSearch:
         text = instruction.text
         if instruction.prior > 0 and (self._forbids(instruction) or self._names_command(text)):
             return True
-        targets = self._targets & term_set(text)
+        if not (targets := self._targets and self._targets & term_set(text)):
+            return False
         rare = {x for x, idf in self._excerpts.idf_of(targets).items() if idf >= MIN_TARGET_IDF}
         # Whatever the person said of `old_stories` matters before that is dropped.
         is_meant = instruction.prior > 0 or has_marker(Marker.OBJECTION, text)
@@ -117,9 +123,12 @@ class CommandSearch:
         return any(
             phrase in lowered
             and re.search(rf"(?<![a-z0-9-]){re.escape(phrase)}(?![a-z0-9:-])", lowered)
-            for phrase in map(_opening, self._working)
-            if phrase
+            for phrase in self._openings
         )
+
+    @cached_property
+    def _openings(self) -> list[str]:
+        return [*filter(None, map(_opening, self._working))]
 
     @cached_property
     def _targets(self) -> set[str]:

@@ -1,7 +1,9 @@
 """Serializes a memory as the body of a revision, and parses it back."""
 
 import json
+from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from afterword.records import (
@@ -44,14 +46,20 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
 
     `project` is passed separately because merging projects moves memories without a revision.
     """
+    memory = _parse(revision, text, project)
+    if memory.state is State.HELD and memory.created + HOLD_TIME <= now():
+        # Holds expire on read, so that no process has to be running for it.
+        return replace(memory, state=State.LIVE)
+    return memory
+
+
+# Each recall reads the pins and rules, and much the same candidates.
+@lru_cache(maxsize=256)
+def _parse(revision: str, text: str, project: str | None) -> Memory:
     body = json.loads(text)
     for name in _EXTRA_FIELDS:
         body.pop(name, None)
     provenance, proposal = body["provenance"], body["proposal"]
-    created, state = datetime.fromisoformat(body["created"]), State(body["state"])
-    if state is State.HELD and created + HOLD_TIME <= now():
-        # Holds expire on read, so that no process has to be running for it.
-        state = State.LIVE
     body.update(
         {name: tuple(body[name]) for name in _LIST_FIELDS},
         anchors=tuple(Anchor(**each) for each in body["anchors"]),
@@ -59,11 +67,11 @@ def from_body(revision: str, text: str, project: str | None) -> Memory:
         overrides=tuple(body.get("overrides", ())),
         revision=revision,
         project=project,
-        state=state,
+        state=State(body["state"]),
         trust=Trust(body["trust"]),
         kind=Kind(body["kind"]),
         importance=Importance(body["importance"]),
-        created=created,
+        created=datetime.fromisoformat(body["created"]),
         updated=datetime.fromisoformat(body["updated"]),
         expires=body["expires"] and datetime.fromisoformat(body["expires"]),
         provenance=Provenance(

@@ -27,6 +27,7 @@ from afterword.store.visibility import (
     IS_RETIRED_MEMORY,
     Visibility,
 )
+from afterword.text.caches import put_bounded
 from afterword.text.similarity import canonical
 from afterword.text.titles import starts_with_title
 from afterword.text.tokenize import salience
@@ -61,6 +62,7 @@ VERDICT_SCORE = 0
 """The score of a placeholder candidate that records the rejection of an excerpt."""
 IS_VERDICT = f"body ->> 'score' IS {VERDICT_SCORE}"
 
+_CACHED_OVERLAPS = 64
 _RAREST_TERMS = 12
 _MAX_POSTINGS = 1000
 _MAX_OVERLAPPING_DOCS = 100
@@ -374,11 +376,12 @@ class Memories:
     def _overlapping_docs(self, query_terms: Iterable[str]) -> str:
         """Return as JSON the documents, of any project, that contain the most of the rare terms."""
         salient_terms = tuple(term for term in query_terms if salience(term) > 0.5)
-        return self._cache.get(
-            "sharing",
-            (salient_terms, self._log.version()),
-            lambda: self._rank_by_overlap(salient_terms),
-        )
+        known: dict[tuple[str, ...], str] = self._cache.get("sharing", self._log.version(), dict)
+        if salient_terms not in known:
+            put_bounded(
+                known, salient_terms, self._rank_by_overlap(salient_terms), _CACHED_OVERLAPS
+            )
+        return known[salient_terms]
 
     def _rank_by_overlap(self, salient_terms: Iterable[str]) -> str:
         frequencies = self.index.document_frequencies(salient_terms)

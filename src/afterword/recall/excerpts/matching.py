@@ -1,7 +1,7 @@
 """Keyword and vector retrieval over a project's excerpts."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -62,6 +62,8 @@ class ExcerptIndex:
         self._find_embedder = embedder
         self._groups = tables.excerpts.groups(view)
         self._project = view.project
+        self.version: Hashable = view.project, *self._groups.items()
+        """Changes whenever a searchable excerpt is added or erased."""
         self._matches: dict[tuple[str, ...], TermMatches] = {}
         self.size = sum(each.size for each in self._groups.values())
         self.has_missed_vectors = False
