@@ -89,6 +89,28 @@ def test_removed_messages_take_no_slot(with_model, library, load, how):
     assert texts(library.recall(ASKED)) == [wanted]
 
 
+def test_a_large_corpus_is_ranked_as_a_small_one_and_loses_deleted_vectors(
+    with_model, library, load, project, monkeypatch
+):
+    load(message(MONEY), *(message(f"Build {n} of the docs took {n} s", session="ci") for n in range(120)))
+    whole = texts(library.recall(ASKED))
+    assert whole[0] == MONEY
+    monkeypatch.setattr("afterword.recall.vectors._MAX_RESIDENT", 10)
+    with afterword.open(project) as large:
+        assert texts(large.recall(ASKED)) == whole
+    cache = VectorCache(with_model.id, with_model.dimensions, None)
+    with library.workspace.runtime.database.write() as tables:
+        cache.refresh(index := tables.corpus("message").index)
+        (row, *_), (doc, *_), _ = next(index.vectors_between(with_model.id, 0, 1))
+        vector, stored = cache.vector_of(doc), index.vectors_in_rows([row]).vectors
+        assert list(cache.nearest(vector, np.arange(121), 1)) == [doc]
+        index.remove_vectors(doc)
+        assert (cache.vector_of(doc), cache.cosines(vector, cache.rows_of([doc]))) == (None, {})
+        index.add_vectors(with_model.id, [(doc, stored)])
+        cache.refresh(index)
+        assert cache.vector_of(doc) == vector
+
+
 def test_the_sign_bit_pass_agrees_with_an_exact_scan():
     random = np.random.default_rng(1)
 
@@ -108,7 +130,10 @@ def test_the_sign_bit_pass_agrees_with_an_exact_scan():
 
         def vectors_between(self, _, after, last):
             block = b"".join(quantize(x.tobytes()) for x in vectors[after:last])
-            yield str(list(range(after, last))), block
+            yield range(after, last), range(after, last), block
+
+        def vectors_in_rows(self, rows):
+            return rows, rows, b"".join(quantize(x.tobytes()) for x in vectors[rows])
 
     cache, index = VectorCache("model", 384, None), Rows()
     for index.last in (3000, 7000, 10_000):

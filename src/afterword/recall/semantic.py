@@ -1,6 +1,6 @@
 """The embedder: turns queries and records into vectors, and caches the stored vectors."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -156,9 +156,9 @@ class Embedder:
         finally:
             cache.lock.release()
 
-    def load_vectors(self, database: Database) -> None:
+    def load_vectors(self, database: Database, corpora: Iterable[Corpus] = RECORD_TOKENS) -> None:
         """Preload the vector caches, so that no query has to."""
-        for corpus in RECORD_TOKENS:
+        for corpus in corpora:
             with database.read() as tables, self.vectors(tables, corpus):
                 pass
 

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import apsw
 
@@ -24,7 +24,16 @@ CONCEPT_PREFIX = "+"
 
 _LARGE_INDEX_PAGES = 100
 _MAX_SINGLE_REMOVALS = 1000
-_VECTORS_PER_READ = 512
+_VECTORS_PER_READ = 256
+
+
+class VectorBlock(NamedTuple):
+    """Some rows of a table of vectors."""
+
+    row_ids: list[int]
+    docs: list[int]
+    vectors: bytes
+    """Concatenated."""
 
 
 def terms_with_concepts(text: str) -> tuple[list[str], int]:
@@ -177,29 +186,20 @@ class SearchIndex:
         query = "SELECT seq FROM sqlite_sequence WHERE name = ?"
         return int(self._connection.execute(query, (self._vectors,)).get or 0)
 
-    def vectors_between(self, model: str, after: int, last: int) -> Iterator[tuple[str, bytes]]:
-        """Yield a row range's vectors in blocks: (documents as JSON, concatenated vectors)."""
+    def vectors_between(self, model: str, after: int, last: int) -> Iterator[VectorBlock]:
+        """Yield a row range's vectors in blocks."""
         for start in range(after, last, _VECTORS_PER_READ):
-            docs, vectors = self._connection.execute(
-                f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
-                    FROM {self._vectors} WHERE n > ? AND n <= ? AND model = ?""",
-                (start, min(start + _VECTORS_PER_READ, last), model),
-            ).get
-            if vectors:
-                yield docs, vectors
+            bindings = start, min(start + _VECTORS_PER_READ, last), model
+            yield self._block(f"{self._vectors} WHERE n > ? AND n <= ? AND model = ?", bindings)
 
-    def vectors_of(
-        self, model: str, after: int, doc_ids: Sequence[int]
-    ) -> Iterator[tuple[str, bytes]]:
-        """Like `vectors_between`, for these documents only."""
-        docs, vectors = self._connection.execute(
-            f"""SELECT json_group_array(doc), CAST(group_concat(vector, '') AS BLOB)
-                FROM json_each(?) CROSS JOIN {self._vectors} ON doc = value
-                WHERE model = ? AND n > ?""",
-            (json.dumps(sorted(doc_ids)), model, after),
-        ).get
-        if vectors:
-            yield docs, vectors
+    def vectors_of(self, model: str, after: int, doc_ids: Sequence[int]) -> VectorBlock:
+        """Return these documents' vectors in the rows `after` that one."""
+        source = f"json_each(?) CROSS JOIN {self._vectors} ON doc = value WHERE model = ? AND n > ?"
+        return self._block(source, (json.dumps(sorted(doc_ids)), model, after))
+
+    def vectors_in_rows(self, row_ids: Sequence[int]) -> VectorBlock:
+        source = f"json_each(?) CROSS JOIN {self._vectors} ON n = value"
+        return self._block(source, (json.dumps(sorted(row_ids)),))
 
     def drop_other_models(self, model: str) -> None:
         self._connection.execute(f"DELETE FROM {self._vectors} WHERE model != ?", (model,))
@@ -214,6 +214,14 @@ class SearchIndex:
     def _set_secure_delete(self, is_on: bool) -> None:
         query = f"INSERT INTO {self._terms} ({self._terms}, rank) VALUES ('secure-delete', ?)"
         self._connection.execute(query, (is_on,))
+
+    def _block(self, source: str, bindings: tuple[str | int, ...]) -> VectorBlock:
+        row_ids, docs, vectors = self._connection.execute(
+            f"""SELECT json_group_array(n), json_group_array(doc),
+                CAST(group_concat(vector, '') AS BLOB) FROM {source}""",
+            bindings,
+        ).get
+        return VectorBlock(json.loads(row_ids), json.loads(docs), vectors or b"")
 
     def _flush_batch(self) -> None:
         if self._batch:

@@ -83,7 +83,8 @@ class EmbedJob:
                 self._linked = tables
 
     def _embed(self, embedder: Embedder, database: Database) -> None:
-        embedder.load_vectors(database)
+        # Only an explicit search uses the vectors of messages, and many sessions make none.
+        embedder.load_vectors(database, ("memory", "passage", "excerpt"))
         deadline = time.monotonic() + _PASS_SECONDS
         # Engines share one model, so several on the same long backlog would only slow it down.
         with try_lock(self._locations.library.with_name("embedding.lock")) as has_lock:
