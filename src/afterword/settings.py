@@ -161,7 +161,8 @@ class Settings:
     session_tokens: int = _setting(
         1500,
         int,
-        "Once a session has been given this many tokens, it gets no more from history or commits. "
+        "Once a session has been given this many tokens, it gets no more from history or commits, "
+        "except fixes and warnings at a command, and answers to questions about earlier work. "
         "Each turn after the eighth adds an eighth.",
     )
     titles_only: bool = _setting(False, bool, "Inject titles without their text.")

@@ -3,6 +3,8 @@
 import pytest
 from support.history import git
 
+from afterword.recall.token_budget import Budget
+
 ERROR = "error: snapshot banner_layout differs because the terminal width is unknown"
 FIX = "COLUMNS=100 cargo test"
 
@@ -133,3 +135,17 @@ def test_the_first_call_finds_what_the_prompt_only_implies(past, with_model):
     assert past.recalled(prompt) == ""
     assert needed in at(past, "first call", move, prompt)
     assert at(past, "first call", "I'll look at the README.\ncat README.md", "fix the typo") == ""
+
+
+def test_a_spent_budget_still_gives_a_fix(past):
+    learn_fix(past)
+    spent = Budget(session_tokens=0)
+    assert FIX in past.library.context_at("failure", [ERROR], budget=spent).text
+
+
+def test_a_line_that_every_run_prints_does_not_make_an_error_the_same(past):
+    noise = "error: simulated gateway outage"
+    cause = "error: Cannot find package cheerio imported from stale clone directory scraper"
+    learn_fix(past, "bun test", f"{noise}\n{cause}", "bun test --root src")
+    assert "--root" in at(past, "failure", f"{noise}\n{cause}")
+    assert at(past, "failure", f"{noise}\nerror: expected 3 invoices, received 4") == ""

@@ -8,6 +8,7 @@ from afterword.recall.semantic import Embedder
 from afterword.records import now
 from afterword.store.search_index import CONCEPT_PREFIX
 from afterword.text.date_ranges import DateRange, find_date_ranges
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.follow_ups import accepted_suggestion, may_follow_up
 from afterword.text.query_extraction import extract_query
@@ -70,6 +71,11 @@ class Query:
     def expects_vector(self) -> bool:
         """Whether a vector is being computed. Does not wait for it."""
         return self.embedder is not None and self.embedder.is_available
+
+    @cached_property
+    def refers_back(self) -> bool:
+        """Whether the request points at earlier work, as "which option did we pick?" does."""
+        return has_marker(Marker.RECOLLECTION, self.request)
 
     @cached_property
     def concept_terms(self) -> Mapping[str, tuple[str, ...]]:

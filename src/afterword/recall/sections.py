@@ -23,6 +23,9 @@ from afterword.store.visibility import Visibility
 _BRIEF_QUOTAS = {Kind.PROGRESS: 2, Kind.NEXT: 5, Kind.FAILURE: 3}
 _FILE_RECALL_KINDS = (Kind.RULE, Kind.FAILURE, Kind.DECISION)
 _LOW_BUDGET_PENALTY = 1.5
+_ASKED_FOR_THRESHOLD = -1.5
+_RARE_FILE_EXCERPTS = 3
+_RARE_FILE_BONUS = 2.0
 
 
 class Thresholds(NamedTuple):
@@ -31,6 +34,8 @@ class Thresholds(NamedTuple):
     memory: float = 0.0
     excerpt: float = 0.0
     excerpt_hits: int = MAX_HITS
+    heeds_request: bool = False
+    """Whether a query that refers back to earlier work lowers the excerpts' threshold."""
 
 
 @dataclass
@@ -80,12 +85,17 @@ class RecallRequest:
         return ExcerptSelector(self.tables, self.view, self.shown, embedder)
 
     def fit_excerpts(
-        self, found: Iterable[ScoredRecord], limit: Limit, after: Sequence[Hit] = ()
+        self,
+        found: Iterable[ScoredRecord],
+        limit: Limit,
+        after: Sequence[Hit] = (),
+        *,
+        is_needed: bool = False,
     ) -> list[Hit]:
+        """Fit excerpts to the budget. The session's budget drops only those that are a guess."""
         if not (hits := self.new_hits(found)):
             return []
-        # All hits count against the session's budget, but only excerpts are dropped for it.
-        limit = self.budget.limit(limit, for_excerpts=True)
+        limit = self.budget.limit(limit, within_session=not is_needed)
         return fit(hits, limit, after=after, titles_only=self.settings.titles_only)
 
     @property
@@ -151,12 +161,12 @@ def query_matches(request: RecallRequest) -> list[Hit]:
     passed = passing_gate(
         request.tables, request.view, query, most, request.tencentdb, thresholds.memory
     )
-    excerpts = []
+    excerpts, is_asked_for = [], thresholds.heeds_request and query.refers_back
     if thresholds.excerpt_hits:
         excerpts = request.excerpts.relevant_to(
             query,
             [each.record for each in passed],
-            threshold=request.excerpt_threshold,
+            threshold=_ASKED_FOR_THRESHOLD if is_asked_for else request.excerpt_threshold,
             limit=thresholds.excerpt_hits,
         )
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
@@ -169,7 +179,7 @@ def query_matches(request: RecallRequest) -> list[Hit]:
     )
     hits = _with_contradictions(request, hits, limit)
     excerpts = [x for x in excerpts if all(x.record.id != hit.id for hit in hits)]
-    return [*hits, *request.fit_excerpts(excerpts, limit, hits)]
+    return [*hits, *request.fit_excerpts(excerpts, limit, hits, is_needed=is_asked_for)]
 
 
 def anchored_to_files(request: RecallRequest) -> list[Hit]:
@@ -206,8 +216,14 @@ def changes_to_files(request: RecallRequest) -> list[Hit]:
     docs = request.excerpts.about_files(paths)
     if not docs or (task := request.task()) is None:
         return []
+    # That a commit changed a file says little if many did.
+    bonus = _RARE_FILE_BONUS if len(docs) <= _RARE_FILE_EXCERPTS else 0.0
     found = request.excerpts.relevant_to(
-        task, [], threshold=request.excerpt_threshold, limit=thresholds.excerpt_hits, among=docs
+        task,
+        [],
+        threshold=request.excerpt_threshold - bonus,
+        limit=thresholds.excerpt_hits,
+        among=docs,
     )
     return request.fit_excerpts(found, request.recall_limit)
 
@@ -226,7 +242,7 @@ def command_warnings(request: RecallRequest) -> list[Hit]:
     hits = _with_contradictions(request, hits, request.recall_limit)
     excerpts = (x for x in found if all(x.record.id != hit.id for hit in hits))
     excerpts = (x for x in excerpts if not isinstance(x.record, Memory))
-    return [*hits, *request.fit_excerpts(excerpts, request.recall_limit, hits)]
+    return [*hits, *request.fit_excerpts(excerpts, request.recall_limit, hits, is_needed=True)]
 
 
 def better_forms(request: RecallRequest) -> list[Hit]:
@@ -234,13 +250,13 @@ def better_forms(request: RecallRequest) -> list[Hit]:
     found = {
         x.record.id: x for each in request.subjects for x in request.excerpts.better_form(each)
     }
-    return request.fit_excerpts(found.values(), request.recall_limit)
+    return request.fit_excerpts(found.values(), request.recall_limit, is_needed=True)
 
 
 def fixes(request: RecallRequest) -> list[Hit]:
     """The fixes, or else the explanations, of these error lines."""
     found = {x.record.id: x for each in request.subjects for x in request.excerpts.for_error(each)}
-    return request.fit_excerpts(found.values(), request.recall_limit)
+    return request.fit_excerpts(found.values(), request.recall_limit, is_needed=True)
 
 
 def _with_contradictions(request: RecallRequest, hits: list[Hit], limit: Limit) -> list[Hit]:

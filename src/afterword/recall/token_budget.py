@@ -53,7 +53,7 @@ class Budget:
     """The remaining budget of one injection.
 
     `host` is the host's cap on one response. `session_tokens` is what remains of the session's
-    budget. Only excerpts are dropped for that, since they are uncurated.
+    budget. Only uncurated hits that may not be needed are dropped for that.
     """
 
     def __init__(self, host: Limit = NO_LIMIT, session_tokens: float = math.inf) -> None:
@@ -69,9 +69,9 @@ class Budget:
         """0 while the session has tokens to spare, rising to 1 as they run out."""
         return min(max(1 - self._session_tokens / _AMPLE_TOKENS, 0.0), 1.0)
 
-    def limit(self, own: Limit, *, for_excerpts: bool = False) -> Limit:
+    def limit(self, own: Limit, *, within_session: bool = False) -> Limit:
         """Return a section's `own` limit, tightened to what remains of the budget."""
-        session = Limit(tokens=self._session_tokens) if for_excerpts else NO_LIMIT
+        session = Limit(tokens=self._session_tokens) if within_session else NO_LIMIT
         return own.capped_by(self.host.minus(_HEADING)).capped_by(session)
 
     def spend_hits(self, hits: Sequence[Hit]) -> None:

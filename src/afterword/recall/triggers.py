@@ -62,7 +62,9 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
     "brief": RecallTrigger({"brief": sections.brief, "instruction": sections.instructions}),
     # The person's message, or a goal's objective. A rule may have been added since the start.
     "prompt": RecallTrigger(
-        {"match": sections.query_matches, "standing": sections.pins_and_rules}, query="\n".join
+        {"match": sections.query_matches, "standing": sections.pins_and_rules},
+        query="\n".join,
+        thresholds=Thresholds(heeds_request=True),
     ),
     # A subagent starts.
     "subagent": RecallTrigger(
@@ -93,7 +95,7 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
     "files": RecallTrigger(
         {"file": sections.anchored_to_files, "change": sections.changes_to_files},
         heading=_files_heading,
-        thresholds=Thresholds(excerpt=-0.5, excerpt_hits=1),
+        thresholds=Thresholds(excerpt=1.0, excerpt_hits=1),
     ),
 }
 

@@ -41,6 +41,11 @@ class Marker(Enum):
         \b(?:never|not|no|don'?t|avoid|instead|only|must|needs?|requires?|without|unless|before
         |first|always|fails?|breaks?|hangs?|skips?|wipes?|deletes?|nothing)\b
         |别|不|没|必须|先|只|否则|失败|报错"""
+    RECOLLECTION = r"""
+        \bagain\?|\b(?:wh(?:at|ich|y|ere)|how)\ (?:\w+\ ){0,4}(?:did|had)\ (?:we|i)\b
+        |\b(?:what|which)\ was\ (?:the|that|our)\b|\bremind\ me\b|\b(?:you|i)\ (?:not\ )?remember\b
+        |\blast\ time\b|\b(?:we|i)\ (?:decided|agreed|picked|chose|settled|discussed)\b
+        |来着|当时|当初|上次|上回|还记得"""
     COMPLETION = r"""
         \b(?:done|finished|completed?|implemented|added|wrote|written|built|fixed|wired|landed
         |merged|shipped|created|handled|removed|moved|renamed|updated|migrated|replaced|switched

@@ -13,14 +13,19 @@ _LAST_LINES = 2
 _OPTION = r"(?i)(?:#+ |[-*] )?(?:option |方案 ?)?([1-9a-e])[.):：、]"
 _CHOICE = r"""(?ix)
     ^\W*(?:(?:ok|okay|yes|yeah|sure|then)\W+)?([1-9a-e])
-        (?:\W*$|[.,)!]\s|[，。]|\ (?:pl|is\b|then))
+        (?:\W*$|[.,)!]\s|[，。]|\ (?:pl|is\b|then)|(?<=\d)\ [a-z]{1,7}(?<!s)\W*$)
     |\b(?:option|number|do|with|take|pick|choose|use)\ \#?([1-9])\b(?![.:%]\w|\ \w+s\b)
-    |\boption\ ([a-e])\b
+    |\boption\ ([a-e])\b|\b(?:option|number)\ (one|two|three|four)\b
     |\b(?:the\ )?(first|second|third|fourth)\ (?:one|option|way|approach)
+    |\bthe\ (first|second|third|fourth)(?:[.,!]|$)
     |(?:第|方案|选)\ ?([1-9一二三四])|([1-9])\ ?吧"""
 _ORDINALS = {
     word: str(number)
-    for words in (("first", "second", "third", "fourth"), "一二三四")
+    for words in (
+        ("first", "second", "third", "fourth"),
+        ("one", "two", "three", "four"),
+        "一二三四",
+    )
     for number, word in enumerate(words, 1)
 }
 

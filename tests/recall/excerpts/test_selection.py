@@ -185,3 +185,21 @@ def test_a_replys_claims_are_no_part_of_an_excerpt(past):
     assert [("8443" in x.text, "1ceb28be" in x.text) for x in past.excerpts("exchange")] == [
         (True, False)
     ]
+
+
+@pytest.mark.parametrize("choice", ["2", "2 thx", "We take the second.", "Number two, please!"])
+def test_the_chosen_option_is_recalled_with_its_problem(past, choice):
+    options = "1. A sprite sheet\n2. One module for each icon\n3. Lazy loading by name"
+    past.session(
+        ("The icon bundle is too large. What are the options?", options),
+        (choice, "Done. Each is imported from its own path now, and the bundle is 2 kB."),
+    )
+    chosen = [x.text for x in past.excerpts("exchange") if "2 kB" in x.text]
+    assert ["too large" in x and "One module" in x and "sprite" not in x for x in chosen] == [True]
+
+
+def test_a_spent_budget_still_answers_a_question_about_earlier_work(past):
+    past.session((PROBLEM, CAUSE))
+    configure(past.library, session_tokens=1, brief_bytes=0)
+    assert "VIPS_DISC" not in past.host().ask(PROBLEM)
+    assert "VIPS_DISC" in past.host().ask("how did we fix exit code 137 in the thumbnail worker?")

@@ -19,6 +19,7 @@ MIN_SHARED = 0.6
 _MIN_SHARED_SALIENCE = 2.0
 # In a shorter error, such as "go: command not found", every term matters.
 _SHORT_ERROR_TERMS = 6
+_MIN_SHARED_BESIDES_FIRST_LINE = 0.4
 _MIN_QUOTED_TERMS = 4
 _POOL = 24
 _MAX_TERMS = 48
@@ -78,7 +79,9 @@ def _similarity(lines: Sequence[Sequence[str]], excerpt: Excerpt) -> float:
         return MIN_SHARED if any(f" {' '.join(line)} " in text for line in quotable) else 0.0
     theirs = frozenset(_identifying_terms("\n".join(errors)))
     ours = frozenset(term for line in lines for term in line)
-    return max(_share(theirs, ours), _share(frozenset(lines[0]), theirs))
+    # A suite can print the same first lines on every run, whatever makes it fail.
+    is_close = containment(theirs, ours) >= _MIN_SHARED_BESIDES_FIRST_LINE
+    return max(_share(theirs, ours), _share(frozenset(lines[0]), theirs) if is_close else 0.0)
 
 
 def _share(part: frozenset[str], whole: frozenset[str]) -> float:

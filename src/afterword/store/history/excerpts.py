@@ -149,7 +149,7 @@ class Excerpts:
         return {doc for docs in found for doc in json.loads(docs)}
 
     def about_files(self, view: Visibility, paths: Iterable[str], limit: int) -> set[int]:
-        """Return, for each file, the latest commits and excerpts of lasting use about it."""
+        """Return, for each file, the latest commits that changed it, and decisions about it."""
         query = """SELECT doc FROM excerpt_files CROSS JOIN excerpts USING (doc)
             WHERE file = ? AND (kind = 'commit' OR prior > 0) ORDER BY doc DESC LIMIT ?"""
         tags = self.groups(view)
