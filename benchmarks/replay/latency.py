@@ -57,7 +57,8 @@ def measure(
 def _measure(history: History, products: Sequence[Product], copies: int, turns: int) -> Record:
     timers = [_Timer(history.machine(product, copies)) for product in products]
     ours, draw, python = timers[0].machine, random.Random(0), []
-    messages = _messages(ours)
+    with ours.entered(), afterword.open(ours.project) as library:
+        messages = library.status().messages
     sandbox.note(f"Timing {len(history.probes)} sessions, after {messages:,} messages")
     for log in history.probes[:_EARLY_STARTS]:
         for timer in timers:
@@ -70,8 +71,7 @@ def _measure(history: History, products: Sequence[Product], copies: int, turns: 
                     play(events)
                 wait_until_idle(working_in(ours.project))
                 python.append(timing.seconds(ours.run, _BARE_PYTHON))
-    if _messages(ours) <= messages:
-        raise BenchmarkError("The stops did not capture their turns.")
+    _require_work(ours, messages)
     return {
         "messages": messages,
         "python_p50": timing.milliseconds(python, 50),
@@ -79,9 +79,14 @@ def _measure(history: History, products: Sequence[Product], copies: int, turns: 
     }
 
 
-def _messages(machine: Machine) -> int:
+def _require_work(machine: Machine, messages_before: int) -> None:
+    """Raise if Afterword's hooks left out work, which would make them look fast."""
     with machine.entered(), afterword.open(machine.project) as library:
-        return library.status().messages
+        if library.status().messages <= messages_before:
+            raise BenchmarkError("The stops did not capture their turns.")
+        retrievers = {each.name for each in library.audit.report().lanes}
+    if "keyword" in retrievers and "meaning" not in retrievers:
+        raise BenchmarkError("The prompts were matched without the model.")
 
 
 def _turns(log: Log) -> Iterator[list[Event]]:
