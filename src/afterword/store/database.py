@@ -275,8 +275,7 @@ class Database:
         """Begin a transaction, migrating first if needed. A missing library reads as empty."""
         connection = self._connect()
         if connection is None:
-            with closing(apsw.Connection(":memory:")) as empty:
-                schema.create(empty)
+            with closing(schema.open_empty()) as empty:
                 yield empty
             return
         if self._last_read:

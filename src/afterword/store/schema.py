@@ -1,6 +1,8 @@
 """The schema, as the migrations that build it. A released migration is never edited."""
 
 import os
+from contextlib import closing
+from functools import cache
 
 import apsw
 
@@ -541,6 +543,13 @@ def create(connection: apsw.Connection) -> None:
         )
 
 
+def open_empty() -> apsw.Connection:
+    """Return a new, empty library in memory."""
+    connection = apsw.Connection(":memory:")
+    connection.deserialize("main", _empty_image(MIGRATIONS))
+    return connection
+
+
 def is_current(connection: apsw.Connection) -> bool:
     """Whether no migration is due. Raises LibraryTooNew or LibraryDamaged, changing nothing."""
     version = _version(connection)
@@ -558,6 +567,14 @@ def migrate(connection: apsw.Connection) -> None:
     """Bring the schema up to date. The caller holds the write lock."""
     if not is_current(connection):
         _apply(connection, _version(connection))
+
+
+@cache
+def _empty_image(_migrations: tuple[str, ...]) -> bytes:
+    """Running the migrations is slow, and before the first save each transaction needs them."""
+    with closing(apsw.Connection(":memory:")) as connection:
+        create(connection)
+        return connection.serialize("main")
 
 
 def _apply(connection: apsw.Connection, version: int) -> None:
