@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import closing
+from itertools import count
 
 import pytest
 from support.harness_chat import Chat
@@ -20,6 +21,8 @@ pytest_plugins = ["support.locking", "support.models", "support.page"]
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
 INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_", "CURSOR_", "OPENCODE")
 
+_homes = count()
+
 
 def pytest_configure():
     """Cache bytecode. Many images turn that off, and each process would compile all it imports."""
@@ -30,7 +33,8 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A new home folder, no agent markers, and keyword search unless a test asks for the model."""
-    folder = tmp_path_factory.mktemp("home")
+    # To number it, pytest would list the folders of all earlier tests.
+    folder = tmp_path_factory.mktemp(f"home-{next(_homes)}", numbered=False)
     for name in list(os.environ):
         if name.startswith(INHERITED_PREFIXES):
             monkeypatch.delenv(name)
