@@ -37,10 +37,12 @@ def test_it_comes_once_after_the_first_read_and_the_session_resumes(anchored):
     anchored.stop()
     anchored.mount()
     anchored.resume(turn.session_id)
-    resumed = anchored.run("Go on", [READ, "Done."], session_id=turn.session_id)
+    # A turn's first call is searched for as a whole, which would find the failure too.
+    script = [other, READ, "Done."]
+    resumed = anchored.run("Go on", script, session_id=turn.session_id)
     assert (resumed.finish_reason, ABOUT in resumed.summaries) == ("completed", False)
     anchored.compact(turn.session_id)
-    assert ABOUT in anchored.run("Go on", [READ, "Done."], session_id=turn.session_id).summaries
+    assert ABOUT in anchored.run("Go on", script, session_id=turn.session_id).summaries
 
 
 def test_a_write_by_absolute_path_counts_and_failed_calls_do_no_harm(anchored):

@@ -1,7 +1,6 @@
 """Each recall trigger, through the real Harness and the real engine."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -33,7 +32,7 @@ def first_request_with(text, requests):
 
 def logs(harness):
     """The questions put to the person and the plugin's faults, without the sandbox's remarks."""
-    return [line for line in harness.logs() if not line.startswith("linux ")]
+    return [line for line in harness.logs() if "afterword" in line or "Memory" in line]
 
 
 @pytest.fixture(autouse=True)
@@ -44,17 +43,17 @@ def programs(monkeypatch):
 
 
 @pytest.fixture
-def past(at_home, home):
-    """In the folder where the Harness began, since its sandbox lets a shell see no other."""
-    folder = at_home.cwd
-    with afterword.open(folder) as library:
-        past = Past(library, home, folder)
+def harness(new_harness, request):
+    """Not the shared one: its shells see only its first folder, which has other tests' history."""
+    return new_harness(version=getattr(request, "param", runtimes.CURRENT))
+
+
+@pytest.fixture(autouse=True)
+def past(harness, home):
+    with afterword.open(harness.cwd) as library:
+        past = Past(library, home, harness.cwd)
         known.plant(past)
         yield past
-    # Other tests share the folder.
-    shutil.rmtree(folder / ".git")
-    for name in ("Makefile", "pay.py"):
-        (folder / name).unlink()
 
 
 def test_the_start_a_follow_up_and_a_compaction(harness, past):
@@ -124,7 +123,7 @@ def test_a_subagent_gets_the_triggers_and_is_never_the_person(harness, past):
     assert {x.trigger for x in turn.stages["injected"]} >= {"subagent", "task", "files"}
 
 
-def test_a_person_is_asked_once_before_a_forbidden_command(harness, past):
+def test_a_person_is_asked_once_before_a_forbidden_command(harness):
     harness.mount(interactive=True)
     harness.answer_approvals("rejected")
     calls = [shell("echo allowed"), shell("make release"), shell("make release")]
@@ -134,7 +133,7 @@ def test_a_person_is_asked_once_before_a_forbidden_command(harness, past):
     assert known.RULE in question
 
 
-def test_huge_and_malformed_calls_leave_the_later_ones_their_recall(harness, past):
+def test_huge_and_malformed_calls_leave_the_later_ones_their_recall(harness):
     harness.mount(interactive=True)
     harness.answer_approvals("rejected")
     odd = (
@@ -170,13 +169,10 @@ def test_the_shim_of_the_first_release_works_with_this_engine(harness, past):
     assert "Builds run on Node 22" in texts(past.library.memories())
 
 
-@pytest.mark.parametrize("version", runtimes.OLDER)
-def test_older_releases(new_harness, home, version):
-    harness = new_harness(version=version)
-    with afterword.open(harness.cwd) as library:
-        known.plant(Past(library, home, harness.cwd))
+@pytest.mark.parametrize("harness", runtimes.OLDER, indirect=True)
+def test_older_releases(harness):
     # The oldest has a shell, but no file tools, subagents or approval prompt.
-    is_full = version != runtimes.WITHOUT_PROFILES
+    is_full = harness.version != runtimes.WITHOUT_PROFILES
     harness.mount(interactive=is_full)
     harness.answer_approvals("rejected")
     first = shell("grep -r quokka .", said=known.SUSPECTS_LIMITER)
