@@ -71,6 +71,29 @@ def test_an_open_library_follows_changes_and_compares_only_new_pairs(library, pr
         assert pairs(library) == []
 
 
+def test_a_later_process_compares_only_what_is_new_or_back(library, project, monkeypatch):
+    old, later = library.remember(OLD), "Staging listens on port 7443."
+    library.remember(NEW)
+    assert len(pairs(library)) == 1
+    library.forget(old.id)
+    library.remember(later)
+    assert pairs(library) == [(NEW, later, "number")]
+    library.restore(old.id)
+    assert len(pairs(library)) == 3
+    monkeypatch.delattr("afterword.memory.contradictions.contradiction")
+    with afterword.open(project) as other:
+        assert pairs(other) == pairs(library)
+
+
+def test_an_import_compares_in_advance_and_a_redaction_compares_again(library, monkeypatch):
+    import_rows(library, {"text": OLD}, {"text": NEW})
+    with monkeypatch.context() as patch:
+        patch.delattr("afterword.memory.contradictions.contradiction")
+        assert len(pairs(library)) == 1
+    library.purge_text("on port 9443")
+    assert pairs(library) == []
+
+
 def test_one_projects_contradictions_are_not_reused_for_another(library, tmp_path):
     library.remember(OLD)
     library.remember(NEW)

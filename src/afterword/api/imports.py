@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from afterword.api.history import History
+from afterword.api.truth import Truth
 from afterword.errors import InvalidInput, LibraryError, Refused
 from afterword.history import logs
 from afterword.history.turn_recorder import LogIssue
@@ -50,6 +51,8 @@ def import_path(
     # An agent imports no confirmed memory, and its turn should not wait.
     if report.format != registry.LOGS.title and not workspace.caller.is_agent:
         deduplicate_library(workspace.runtime.database, workspace.runtime.layers)
+        with suppress(LibraryError):
+            Truth(workspace).contradictions()  # So that the next review need not compare them all.
     return report
 
 

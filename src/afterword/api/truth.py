@@ -1,9 +1,11 @@
 """The API for keeping memories accurate: revisions, conflicts, staleness and contradictions."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from afterword.api.access import Facade, open_to_agents, person_only
+from afterword.errors import LibraryError
 from afterword.git.staleness import DriftCheck
 from afterword.memory import conflicts, contradictions, review, revisions, stale_review, writes
 from afterword.memory.conflicts import Conflict as Conflict
@@ -16,6 +18,8 @@ from afterword.memory.supersede import describe_side_effects
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
 from afterword.store.revision_log import REVERT
+
+_SAVE_WAIT_SECONDS = 0.1
 
 Issue = Conflict | Contradiction | StaleMemory
 """An issue with stored memories that the person has to resolve."""
@@ -82,7 +86,19 @@ class Truth(Facade):
     def contradictions(self) -> list[Contradiction]:
         """Return the unresolved pairs of live memories that seem contradictory, newest first."""
         with self._workspace.read() as txn:
-            return contradictions.find_contradictions(txn)
+            before = txn.tables.comparisons.get(project := txn.view.project)
+            compared = contradictions.compare(txn, before)
+            found = contradictions.unresolved(txn, compared)
+        if not compared.docs <= before.docs:
+            database = self._workspace.runtime.database
+            # It only saves time, so a busy or read-only library must not fail the search.
+            with (
+                suppress(LibraryError),
+                database.busy_timeout(_SAVE_WAIT_SECONDS),
+                database.write(durable=False) as tables,
+            ):
+                tables.comparisons.put(project, compared)
+        return found
 
     @person_only("settle a contradiction")
     def keep(self, id: str, *, over: str) -> Memory:

@@ -1,11 +1,11 @@
 """Finds memories that contradict each other, and applies a person's verdict on a pair.
 
 They are found on demand. So no write waits for it, and it makes no difference how a memory arrived.
+What has been compared is stored, and a later search compares only the texts that are new.
 """
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import partial
 
 from afterword.errors import Refused
 from afterword.memory.candidate_pairs import candidate_pairs
@@ -13,8 +13,7 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.supersede import apply_overrides, inherit
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory, State, Trust
-from afterword.store.tables import Tables
-from afterword.store.visibility import Visibility
+from afterword.store.comparisons import Compared
 from afterword.text.statements.contradictions import Conflict, contradiction
 
 
@@ -27,9 +26,20 @@ class Contradiction:
     reason: Conflict
 
 
-def find_contradictions(txn: ReadTransaction) -> list[Contradiction]:
-    """Return the unresolved contradictions, newest first."""
-    pairs = txn.cached("suspects", partial(_contradicting_pairs, txn.tables))
+def compare(txn: ReadTransaction, before: Compared) -> Compared:
+    """Compare the memories that are new since `before`, and drop those that are no longer live."""
+    comparisons = txn.tables.comparisons
+    docs = txn.cached("comparable", comparisons.comparable)
+    pairs = {pair: reason for pair, reason in before.pairs.items() if docs.issuperset(pair)}
+    for first, second in sorted(candidate_pairs(txn.tables, docs - before.docs, docs)):
+        if reason := contradiction(comparisons.text(first), comparisons.text(second)):
+            pairs[first, second] = reason
+    return Compared(docs, pairs)
+
+
+def unresolved(txn: ReadTransaction, compared: Compared) -> list[Contradiction]:
+    """Return the contradictions that the person has not settled, newest first."""
+    pairs = compared.pairs
     by_doc = txn.tables.memories.by_docs({doc for pair in pairs for doc in pair})
     found = []
     for pair, reason in pairs.items():
@@ -77,17 +87,3 @@ def _find_pair(txn: WriteTransaction, first: str, second: str) -> tuple[Memory, 
     if one.id == other.id:
         raise Refused("Both ids name the same memory. `afterword review list` shows the pairs.")
     return one, other
-
-
-def _contradicting_pairs(tables: Tables, view: Visibility) -> dict[tuple[int, int], Conflict]:
-    claims = tables.memories.texts_and_terms(view)
-    # Cached per pair: a write leaves nearly all pairs as they were, and comparing texts is slow.
-    results: dict[int, Conflict | None] = tables.cache.get("verdicts", None, dict)
-    previous, pairs = results.copy(), {}
-    results.clear()
-    for first, second in candidate_pairs({doc: terms for doc, (_, terms) in claims.items()}):
-        key = hash(texts := (claims[first][0], claims[second][0]))
-        reason = results[key] = previous[key] if key in previous else contradiction(*texts)
-        if reason:
-            pairs[first, second] = reason
-    return pairs

@@ -21,7 +21,6 @@ from afterword.store.visibility import (
     IS_ACTIVE,
     IS_CURRENT,
     IS_LIVE,
-    IS_NOT_OVERRIDDEN,
     IS_RECALLABLE,
     IS_RETIRED,
     IS_RETIRED_MEMORY,
@@ -292,16 +291,6 @@ class Memories:
                     WHERE value ->> 'path' IN (SELECT value FROM json_each(:paths)))""",
             {**visibility.bindings, "kinds": json.dumps([*kinds]), "paths": json.dumps([*paths])},
         )
-
-    def texts_and_terms(self, visibility: Visibility) -> dict[int, tuple[str, list[str]]]:
-        """Return each live memory's text and terms by document, except `progress` and `next`."""
-        rows = self._connection.execute(
-            f"""SELECT doc, body ->> 'text', terms FROM memories CROSS JOIN bodies ON n = head
-                CROSS JOIN memory_terms ON memory_terms.rowid = doc
-                WHERE {IS_ACTIVE} AND {IS_NOT_OVERRIDDEN} AND kind NOT IN ('progress', 'next')""",
-            visibility.bindings,
-        )
-        return {doc: (text, terms.split()) for doc, text, terms in rows}
 
     def held(self) -> list[Memory]:
         return [each for each in self._select("state = 'held'", {}) if each.state is State.HELD]

@@ -41,6 +41,7 @@ from afterword.store.vault import VaultEntries
 from afterword.store.wiki import Passages
 
 if TYPE_CHECKING:
+    from afterword.store.comparisons import Comparisons
     from afterword.store.history.files_read import FilesRead
     from afterword.store.listings import Listings
     from afterword.store.outbox import Outbox
@@ -101,6 +102,12 @@ class Tables:
         from afterword.store.purge.blocklist import Blocklist  # A search stores no text.
 
         return Blocklist(self._connection, self.revision_log, self.vault, self.cache)
+
+    @property
+    def comparisons(self) -> "Comparisons":
+        from afterword.store.comparisons import Comparisons  # Only a review needs it.
+
+        return Comparisons(self._connection)
 
     @property
     def listings(self) -> "Listings":

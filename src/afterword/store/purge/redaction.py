@@ -169,6 +169,7 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
     if bodies:
         # Verdicts now apply to the redacted text.
         tables.rejections.rebuild()
+        tables.comparisons.clear()
 
 
 def _redact_json(value: Any, matcher: ValueMatcher, *, is_text: bool) -> Any:

@@ -15,6 +15,9 @@ from afterword.text.statements.patterns import has_pattern, pattern, table
 
 Conflict = Literal["negation", "number", "choice"]
 
+RULES_VERSION = 1
+"""Raise it after a change of these rules, so that every library's memories are compared again."""
+
 COMPARED_CHARACTERS = 600
 _COMPARED_SENTENCES = 4
 _MAX_VALUE_WORDS = 4
