@@ -20,7 +20,8 @@ OPEN = {
         as_shown awaiting_verdict brief caller close context context_at describe doctor effect_of
         prohibitions_of
         forget graph history hold import_file last_change live_message locations memories model
-        model_failures notify place projects recall related_memories release_holds remember
+        model_failures newest_memories notify place projects recall related_memories
+        release_holds remember
         remember_from request require_person restore settings show shown_with sources status
         suggest sync tidy tree truth undo undo_with_side_effects update vault workspace
     """,

@@ -10,7 +10,9 @@ import typer
 from support.cli import run, run_json
 from support.library import import_rows
 
+from afterword.cli import output
 from afterword.cli.app import build
+from afterword.errors import InvalidInput
 
 FACT = "Staging uses port 8443"
 HIT_FIELDS = {"id", "title", "text", "trust", "date", "ref", "score"}
@@ -220,3 +222,28 @@ def test_text_survives_a_legacy_code_page():
 
     assert json.loads(output("remember", "-", "--json"))["text"] == text
     assert text in output("recall", "发布")
+
+
+def test_a_long_list_shows_the_newest_unless_all_are_asked_for(library, monkeypatch):
+    monkeypatch.setattr("afterword.cli.read._LISTED_MEMORIES", 2)
+    import_rows(library, *({"text": f"The {x} eats at noon"} for x in ("emu", "quoll", "数据库")))
+    short, whole = run("list"), run("list", "--all")
+    assert ("emu" in short.out, "quoll" in short.out, "--all" in short.err) == (False, True, True)
+    assert ("emu" in whole.out, whole.err) == (True, "")
+    assert short.out.endswith("3 memories\n") and len(run_json("list")["memories"]) == 3
+    with pytest.raises(InvalidInput, match="at least 1"):
+        library.newest_memories(0)
+
+
+def test_a_table_aligns_wide_characters_and_wraps_one_column(capsys, monkeypatch):
+    monkeypatch.setattr(output, "_PIPE_WIDTH", 34)
+    rows = [["数据", "[bold]one two three four five six", "a"], ["x", "seven\neight", "b"]]
+    output.print_table(["Id", "Text", "End"], rows, wrap=1)
+    output.print_table(["", ""], [])
+    assert capsys.readouterr().out.splitlines() == [
+        "Id    Text                     End",
+        "数据  [bold]one two three      a",
+        "      four five six",
+        "x     seven                    b",
+        "      eight",
+    ]

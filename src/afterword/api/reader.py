@@ -255,6 +255,19 @@ class Reader(Facade):
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
     @open_to_agents
+    def newest_memories(self, limit: int, *, retired: bool = False) -> tuple[list[Memory], int]:
+        """Return the last `limit` of `memories`, and how many there are in all."""
+        if limit < 1:
+            raise InvalidInput(f"limit must be at least 1, not {limit}.")
+        if retired:
+            require_person(self.workspace.caller, "list retired memories")
+        with self.workspace.read() as txn:
+            listings, is_agent = txn.tables.listings, txn.caller.is_agent
+            rows = listings.by_creation(txn.whole_project, retired=retired, recallable=is_agent)
+            found = (txn.tables.memories.get(listings.id_at(row)) for row in rows[-limit:])
+            return [*filter(None, found)], len(rows)
+
+    @open_to_agents
     @one_request
     def tree(self, root: str | None = None) -> list[TreeRow]:
         """Return the live memories in outline order, or the subtree of a memory or topic."""

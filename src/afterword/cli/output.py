@@ -4,11 +4,12 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, is_dataclass
+from dataclasses import is_dataclass
 from datetime import datetime
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
-from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust
+from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust, as_dict
 from afterword.text.escaping import escape_controls
 from afterword.text.secrets import redact
 from afterword.text.titles import starts_with_title, truncate
@@ -29,6 +30,8 @@ _STYLES = {
     **dict.fromkeys(("timeout", "failed", "unknown"), "red"),
 }
 _PIPE_WIDTH = 200
+_MIN_WRAP_WIDTH = 20
+_GAP = "  "
 
 
 def print_json(result: object) -> None:
@@ -38,7 +41,7 @@ def print_json(result: object) -> None:
 
 def record_json(record: Record) -> dict[str, Any]:
     """Return a record's fields, redacting secrets that rules added since it was stored detect."""
-    fields = asdict(record)
+    fields = as_dict(record)
     if isinstance(record, Excerpt):
         fields |= {"text": record.text, "parts": [(x.role, redact(x.text)) for x in record.parts]}
     return fields | {name: redact(fields[name]) for name in fields.keys() & {"title", "text"}}
@@ -56,19 +59,32 @@ def warn(message: str) -> None:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: int = -1) -> None:
     """Print a table. Only column `wrap` wraps, and a header of empty headings is omitted."""
-    from rich.table import Table
+    # Rich's own table measures and renders each cell several times, which takes 0.3 ms a row.
+    from rich.cells import cell_len
+    from rich.segment import Segment, Segments
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
-    for number, heading in enumerate(headings):
-        wraps = number == wrap % len(headings)
-        table.add_column(heading, no_wrap=not wraps, overflow="fold")
-    for row in rows:
-        # As Text, so that brackets in a memory are not read as markup.
-        table.add_row(*(Text(escape_controls(cell), _STYLES.get(cell, "")) for cell in row))
-    console = _console()
+    console, wrap = _console(), wrap % len(headings)
+    styled = [[(x, "bold") for x in headings]] if any(headings) else []
+    styled += ([(escape_controls(x), _STYLES.get(x, "")) for x in row] for row in rows)
+    cells = [[text.expandtabs().split("\n") for text, _ in row] for row in styled]
+    widths = [max(map(cell_len, chain(*column))) for column in zip(*cells, strict=True)]
+    if not widths:
+        return
+    room = console.width - sum(widths) + widths[wrap] - len(_GAP) * (len(widths) - 1)
+    widths[wrap] = min(widths[wrap], max(room, _MIN_WRAP_WIDTH))
+    segments = []
+    for row, lines_by_column in zip(styled, cells, strict=True):
+        if max(map(cell_len, lines_by_column[wrap])) > widths[wrap]:
+            wrapped = Text(row[wrap][0]).wrap(console, widths[wrap], overflow="fold")
+            lines_by_column[wrap] = [line.plain.rstrip() for line in wrapped]
+        for line in zip_longest(*lines_by_column, fillvalue=""):
+            for text, width, (_, style) in zip(line, widths, row, strict=True):
+                segments.append(Segment(text, console.get_style(style) if style else None))
+                segments.append(Segment(" " * (width - cell_len(text)) + _GAP))
+            segments.append(Segment.line())
     with console.capture() as captured:
-        console.print(table)
+        console.print(Segments(segments), crop=False)
     print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")
 
 
@@ -117,5 +133,5 @@ def _json_default(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat()
     if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
+        return as_dict(value)
     raise TypeError(type(value).__name__)

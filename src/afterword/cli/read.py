@@ -1,5 +1,6 @@
 """Commands that read memories: `recall`, `context`, `show`, `list` and `graph`."""
 
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -11,13 +12,23 @@ from afterword.api.library import Library
 from afterword.api.reader import MAX_GRAPH_DEPTH, MAX_RECALL_LIMIT
 from afterword.cli import fast_path
 from afterword.cli.common import AsJson, RecordId, open_library
-from afterword.cli.output import HIT_HEADINGS, hit_cells, print_json, print_table, record_json, say
+from afterword.cli.output import (
+    HIT_HEADINGS,
+    hit_cells,
+    print_json,
+    print_table,
+    record_json,
+    say,
+    warn,
+)
 from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
 from afterword.text.escaping import describe_edge_origin, labelled_text
 from afterword.text.plurals import counted
 from afterword.text.titles import starts_with_title
 
 commands = typer.Typer()
+
+_LISTED_MEMORIES = 200
 
 
 @commands.command()
@@ -81,18 +92,29 @@ def list_memories(
     retired: Annotated[
         bool, typer.Option("--retired", help="List the forgotten, superseded and expired instead.")
     ] = False,
+    everything: Annotated[
+        bool,
+        typer.Option(
+            "--all", help=f"List more than the newest {_LISTED_MEMORIES}. JSON always has all."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List every live memory of this project, and the personal ones."""
+    """List the live memories of this project, and the personal ones."""
     with open_library() as library:
-        memories = library.memories(retired=retired)
         if as_json:
-            print_json({"memories": [record_json(memory) for memory in memories]})
-        elif memories:
-            _print_hits(library.describe(memories), with_text=False)
-            say(counted(len(memories), "memory", "memories"))
-        else:
+            print_json({"memories": [record_json(x) for x in library.memories(retired=retired)]})
+            return
+        limit = sys.maxsize if everything else _LISTED_MEMORIES
+        memories, total = library.newest_memories(limit, retired=retired)
+        if not memories:
             say("None here." if retired else 'No memories here yet. Try: afterword remember "..."')
+            return
+        _print_hits(library.describe(memories), with_text=False)
+    say(counted(total, "memory", "memories"))
+    if len(memories) < total:
+        # On stderr, so that it is seen when the list goes through a pipe.
+        warn(f"Only the newest {len(memories)} are shown. Add --all for the rest.")
 
 
 def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:

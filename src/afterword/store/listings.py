@@ -10,7 +10,7 @@ import apsw
 from afterword.records import Kind, Scope, Trust
 from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
 from afterword.store.search_index import SqlBindings
-from afterword.store.visibility import IS_ACTIVE, IS_RETIRED_MEMORY, Visibility
+from afterword.store.visibility import IS_ACTIVE, IS_RECALLABLE, IS_RETIRED_MEMORY, Visibility
 from afterword.text.tokenize import terms
 
 TREE_ROOT = ""
@@ -90,6 +90,12 @@ class Listings:
             )
             rows.sort(key=parents.__contains__, reverse=True)
         return rows
+
+    def by_creation(self, visibility: Visibility, *, retired: bool, recallable: bool) -> list[int]:
+        """Return the rowids of the live, the retired or the recallable memories, oldest first."""
+        condition = IS_RECALLABLE if recallable else IS_RETIRED_MEMORY if retired else IS_ACTIVE
+        query = f"SELECT rowid AS n FROM memories WHERE {condition} ORDER BY created, head"
+        return self._select_rowids(query, visibility.bindings)
 
     def id_at(self, row: int) -> str:
         return str(self._connection.execute("SELECT id FROM memories WHERE rowid = ?", (row,)).get)
