@@ -14,8 +14,9 @@ from afterword.maintenance.verify import (
 )
 from afterword.records import Progress
 from afterword.runtime.workspace import Workspace
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.database import LOCK_WAIT_SECONDS
-from afterword.store.reindex import Reindexer
+from afterword.store.reindex import Reindexer, discard_unverified
 
 if TYPE_CHECKING:
     from afterword.store.salvage.report import SalvageReport
@@ -44,11 +45,20 @@ def rebuild(workspace: Workspace, progress: Progress | None) -> bool:
         return False
     embedder = runtime.embedder()
     can_embed = embedder is not None and model_responds(embedder)
-    with runtime.database.write() as tables:
+    database, model = runtime.database, model_id_and_dimensions(embedder)
+    with database.read() as tables:
         # Verify first, or altered text would be indexed as genuine.
         verify_revision_log(tables)
         verify_ledger(tables)
-        Reindexer(tables).rebuild(*model_id_and_dimensions(embedder), drop_vectors=can_embed)
+        derived = Reindexer(tables)
+        is_exact = derived.is_current() and not derived.first_difference(*model)
+    if is_exact:
+        # A rebuild would write the same rows again, and keep other writers out for long.
+        with BatchedWrite(database.write) as write:
+            discard_unverified(write, vectors=can_embed)
+    else:
+        with database.write() as tables:
+            Reindexer(tables).rebuild(*model, drop_vectors=can_embed)
     _refresh_derived(workspace, progress)
     return True
 

@@ -16,6 +16,7 @@ from typing import Any
 import apsw
 
 from afterword.store import schema
+from afterword.store.batched_write import BatchedWrite
 from afterword.store.cache import QueryCache
 from afterword.store.history import excerpts
 from afterword.store.history.doc_id import SESSION_SHIFT
@@ -112,6 +113,7 @@ class Reindexer:
             kept += [head[0] for head in expected.heads]
         execute(f"DELETE FROM memories WHERE id NOT IN {_VALUES}", (json.dumps(kept),))
         self._tables.rejections.rebuild()
+        self._tables.comparisons.clear()
         for corpus in CORPORA:
             bad = json.dumps(self._bad_vectors(corpus, model, dimensions))
             execute(f"DELETE FROM {corpus}_vectors WHERE ? OR n IN {_VALUES}", (drop_vectors, bad))
@@ -314,6 +316,20 @@ class Reindexer:
 
     def _rows(self, query: str, *values: str | int) -> list[Row]:
         return self._connection.execute(query, values).fetchall()
+
+
+def discard_unverified(write: BatchedWrite[Tables], *, vectors: bool) -> None:
+    """Have the derived data that `first_difference` cannot check in full derived again."""
+    write.txn.rejections.rebuild()
+    write.txn.comparisons.clear()
+    write.txn.connection.execute(
+        "UPDATE sessions SET rules_version = NULL; UPDATE excerpt_groups SET commits_read = NULL"
+    )
+    for corpus in CORPORA if vectors else ():
+        rows = write.txn.connection.execute(f"SELECT json_group_array(n) FROM {corpus}_vectors").get
+        for batch in write.batches(json.loads(rows)):
+            query = f"DELETE FROM {corpus}_vectors WHERE n IN {_VALUES}"
+            write.txn.connection.execute(query, (json.dumps(batch),))
 
 
 def _insert(connection: apsw.Connection, table: str, rows: Iterable[Row]) -> None:
