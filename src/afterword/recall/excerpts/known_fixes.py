@@ -1,9 +1,9 @@
 """Matches a command, or its error lines, with the excerpts that say what made it work."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from afterword.recall.excerpts.by_kind import best_of_kind
+from afterword.recall.excerpts.by_kind import best_of_kind, docs_of_kind
 from afterword.recall.excerpts.matching import ExcerptIndex
 from afterword.records import Excerpt, ExcerptKind, Role
 from afterword.store.tables import Tables
@@ -54,6 +54,8 @@ def better_forms(
     Unless the command has worked as it is since then.
     """
     words = working_words(command)
+    if hash(words) not in _failed_commands(tables, view, index):
+        return
     found = sorted(term_set(" ".join(words)))[:_MAX_TERMS]
     docs = best_of_kind(tables, view, index, ExcerptKind.FIX, found, _POOL) if found else []
     if not docs:
@@ -69,6 +71,15 @@ def better_forms(
             if not any(x.outcome == "ok" and working_words(x.text) == words for x in later):
                 yield doc, fix
         return
+
+
+def _failed_commands(tables: Tables, view: Visibility, index: ExcerptIndex) -> Collection[int]:
+    """Return a hash of the words of each fix's failed command. Few commands are among them."""
+    known: dict[int, int] = tables.cache.get(("failed commands", view.project), None, dict)
+    new = docs_of_kind(tables, view, index, ExcerptKind.FIX).difference(known)
+    for doc, fix in tables.excerpts.by_docs(new).items() if new else ():
+        known[doc] = hash(working_words("".join(fix.texts(Role.FAILED)[:1])))
+    return known.values()
 
 
 def _similarity(lines: Sequence[Sequence[str]], excerpt: Excerpt) -> float:
