@@ -6,7 +6,8 @@ with afterword.open(cwd=".") as memory:
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+
+TYPE_CHECKING = False  # Importing `typing` takes as long as starting Python.
 
 if TYPE_CHECKING:
     from afterword.api.library import Library, open

@@ -12,6 +12,7 @@ HOME_VARIABLE = "AFTERWORD_HOME"
 CONFIG_VARIABLE = "AFTERWORD_CONFIG"
 XDG_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 """The variables that relocate the library, the key and the model."""
+PLUGIN_VARIABLES = ("PLUGIN_ROOT", "PLUGIN_DATA")
 TENCENTDB_FILE = "vectors.db"
 TENCENTDB_VARIABLE = "MISSHER_TENCENTDB_DIR"
 # Not config.toml: PLUGIN_ROOT may have been inherited from another plugin.
@@ -83,6 +84,10 @@ class Locations:
         return self.models_dir.with_name("hooks")
 
     @cached_property
+    def start_sockets(self) -> Path:
+        return self.hooks / "sockets"
+
+    @cached_property
     def key(self) -> Path:
         return self.config_dir / "keys" / "library.key"
 
@@ -96,8 +101,7 @@ def plugin_folders() -> dict[str, Path]:
 
     The host may delete them.
     """
-    names = ("PLUGIN_ROOT", "PLUGIN_DATA")
-    return {name: Path(os.environ[name]) for name in names if os.environ.get(name)}
+    return {name: Path(os.environ[name]) for name in PLUGIN_VARIABLES if os.environ.get(name)}
 
 
 def default_tencentdb_path() -> Path:

@@ -142,3 +142,26 @@ class HookedHost:
         self._rows.append({"timestamp": datetime.now(UTC).isoformat(), **row})
         if not self.lags:
             self.flush()
+
+
+class ServedHost(HookedHost):
+    """A session whose events go to a running MCP server, as the installed `mcp_tool` hooks do."""
+
+    def __init__(self, name, home, cwd, server, **options):
+        super().__init__(name, home, cwd, **options)
+        self.server = server
+
+    def send(self, name, meta=None, **fields):
+        answer = self.call(self.event(name, **fields), meta)
+        assert not answer.get("isError"), answer
+        return json.loads(answer["content"][0]["text"] or "{}")
+
+    def call(self, arguments, meta=None):
+        return self.server.request("tools/call", name="hook", arguments=arguments, _meta=meta or {})
+
+    def before(self, tool, mode="default", **given):
+        return self.send("PreToolUse", tool_name=tool, tool_input=given, permission_mode=mode)
+
+    def settle(self):
+        """Wait for what the server does after it has answered."""
+        self.server.call("memory_tree")

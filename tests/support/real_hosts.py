@@ -3,9 +3,12 @@
 They inherit only PATH. Their proxy is the scripted model too, which lets nothing through.
 """
 
+import json
 import os
 import re
 import subprocess
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.harness_model import ToolCall
@@ -94,6 +97,42 @@ class RealHost:
         assert done.returncode == 0, done.stdout + done.stderr
         return list(self.model.requests)
 
+    @contextmanager
+    def conversation(self):
+        """Run a session as an editor does, with a person who refuses whatever is asked."""
+        command = [self.program, *self.editor_arguments]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+        environment = self.environment | dict(self.editor_environment)
+        with subprocess.Popen(command, cwd=self.project, env=environment, **pipes) as process:
+            self._process, self.pid = process, process.pid
+            self.questions, self.failed_hooks = [], []
+            watchdog = threading.Timer(2 * TURN_SECONDS, process.kill)
+            watchdog.start()
+            try:
+                self._open_conversation()
+                yield
+                process.communicate(timeout=TURN_SECONDS)
+            finally:
+                watchdog.cancel()
+                process.kill()
+
+    def say(self, prompt, *script):
+        """Run a turn of the conversation. Returns the requests that the model received."""
+        self.model.requests.clear()
+        self.model.load(script)
+        self._say(prompt)
+        return list(self.model.requests)
+
+    def _open_conversation(self):
+        pass
+
+    def _write(self, **message):
+        print(json.dumps(message), file=self._process.stdin, flush=True)
+
+    def _read(self):
+        yield from map(json.loads, iter(self._process.stdout.readline, ""))
+        raise AssertionError("The host has ended.")
+
 
 class ClaudeCode(RealHost):
     id = "claude-code"
@@ -101,6 +140,38 @@ class ClaudeCode(RealHost):
     recall_tool = "mcp__afterword__memory_recall"
     arguments = ("--print", "--allowedTools", recall_tool)
     working_arguments = ("--print", "--allowedTools", "Bash(ls:*)", "Write")
+    editor_arguments = (
+        *("--print", "--verbose", "--input-format", "stream-json"),
+        *("--output-format", "stream-json", "--permission-prompt-tool", "stdio"),
+        *("--allowedTools", "Bash", "Agent", "--permission-mode", "default"),
+    )
+    editor_environment = (
+        ("CLAUDE_CODE_ENTRYPOINT", "claude-vscode"),
+        ("ANTHROPIC_AUTH_TOKEN", MADE_UP_KEY),
+        # The end of a subagent in the background would begin a turn of its own.
+        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+    )
+
+    def reading(self, name):
+        return ToolCall("Read", {"file_path": str(self.project / name)})
+
+    def delegating(self, task):
+        given = {"description": "Look", "prompt": task}
+        return ToolCall("Agent", given | {"subagent_type": "general-purpose"})
+
+    def compact(self):
+        self.say("/compact", "A summary.")
+
+    def _say(self, prompt):
+        self._write(type="user", message={"role": "user", "content": prompt})
+        for message in self._read():
+            if message["type"] == "result":
+                return
+            if message["type"] == "control_request":
+                self.questions.append(json.dumps(message["request"]))
+                refusal = {"behavior": "deny", "message": "The person said no."}
+                answer = {"subtype": "success", "request_id": message["request_id"]}
+                self._write(type="control_response", response=answer | {"response": refusal})
 
     def shell(self, command):
         return ToolCall("Bash", {"command": command})
@@ -129,6 +200,40 @@ class Codex(RealHost):
     recall_tool = "mcp__afterword.memory_recall"
     arguments = ("exec", "-")
     working_arguments = ("exec", "--sandbox", "workspace-write", "-")
+    editor_arguments = ("app-server",)
+    editor_environment = ()
+
+    def reading(self, name):
+        return self.shell(f"sed -n '1,40p' {name}")
+
+    def delegating(self, task):
+        return ToolCall("multi_agent_v1.spawn_agent", {"message": task})
+
+    def compact(self):
+        self.model.load(["A summary."])
+        self._ask("thread/compact/start", threadId=self._thread)
+        self._await_turn()
+
+    def _open_conversation(self):
+        self._ask("initialize", clientInfo={"name": "tests", "version": "1"})
+        self._write(method="initialized")
+        self._thread = self._ask("thread/start", cwd=str(self.project))["thread"]["id"]
+
+    def _say(self, prompt):
+        self._ask("turn/start", threadId=self._thread, input=[{"type": "text", "text": prompt}])
+        self._await_turn()
+
+    def _ask(self, method, **params):
+        self._write(id=1, method=method, params=params)
+        return next(x for x in self._read() if x.get("id") == 1 and "method" not in x)["result"]
+
+    def _await_turn(self):
+        for message in self._read():
+            method, params = message.get("method"), message.get("params", {})
+            if method == "hook/completed" and params["run"]["status"] == "failed":
+                self.failed_hooks.append(params["run"])
+            if method == "turn/completed" and params["threadId"] == self._thread:
+                return
 
     def shell(self, command):
         return ToolCall("exec_command", {"cmd": command})

@@ -1,7 +1,7 @@
 import pytest
 
 from afterword.text.error_lines import error_lines
-from afterword.text.shell_commands import without_heredocs, without_inline_text
+from afterword.text.shell_commands import read_paths, without_heredocs, without_inline_text
 
 
 def stored(command):
@@ -60,3 +60,16 @@ def test_other_commands_are_kept_whole(command):
 )
 def test_error_lines_are_diagnostics_and_not_content(command, output, lines):
     assert error_lines(command, output) == lines
+
+
+@pytest.mark.parametrize(
+    ("command", "paths"),
+    [
+        ("sed -n '1,40p' src/pay.py", ["src/pay.py"]),
+        ("cd app && nl -ba 'a.ts' | head -5; cat b.md ../c.toml", ["a.ts", "b.md", "../c.toml"]),
+        ("cat > notes.txt <<'EOF'\ncat inner.txt\nEOF", []),
+        ("python pay.py | tail -n 5", []),
+    ],
+)
+def test_the_files_that_a_command_prints_are_found(command, paths):
+    assert read_paths(command) == paths

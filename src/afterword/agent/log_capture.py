@@ -2,9 +2,10 @@
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.agent.inputs import Session
 from afterword.agent.session_state import OpenSessions, PersistedSessionState
@@ -19,6 +20,17 @@ if TYPE_CHECKING:
     from afterword.history.turn import LoggedTurn
 
 _DERIVE_SECONDS = 0.05
+# Claude Code writes its log ten times a second.
+_LAG_SECONDS = 0.3
+_POLL_SECONDS = 0.01
+
+
+class TurnSoFar(NamedTuple):
+    """The person's latest message, what the agent has said since, and whether it called a tool."""
+
+    prompt: str = ""
+    said: str = ""
+    has_call: bool = False
 
 
 def logged_folder(log: Path) -> str | None:
@@ -53,37 +65,69 @@ def begin(sessions: OpenSessions, persisted: PersistedSessionState, settings: Se
         sessions.runtime.record_capture_settings()
 
 
-def turn_so_far(log: Path, read_until: float) -> tuple[str, str]:
-    """Return the latest prompt and what the agent has said since, as far as they are logged."""
+def turn_so_far(log: Path, read_until: float) -> TurnSoFar:
+    """Return the running turn, as far as it is logged."""
     from afterword.history.logs.events import LoggedMessage
     from afterword.history.logs.reader import header_of
-    from afterword.history.logs.tail import read_tail
+    from afterword.history.logs.tail import Tail, read_tail
 
-    prompt = ""
-    said: list[str] = []
+    tail = Tail()
     with suppress(OSError, InvalidInput):
-        header = header_of(log)
-        turns = read_tail(log, header, math.inf).turns[-1:] if header else []
-        messages = [x for items in turns for x in items if isinstance(x, LoggedMessage)]
-        # A log that lags still ends with the turn before.
-        if messages and messages[0].time.timestamp() > read_until:
-            for message in messages:
-                if message.role == "user":
-                    prompt, said = message.text, []
-                else:
-                    said.append(message.text)
-    return prompt, "\n".join(said)
+        if header := header_of(log):
+            tail = read_tail(log, header, math.inf)
+    messages = [x for items in tail.turns[-1:] for x in items if isinstance(x, LoggedMessage)]
+    prompts = [number for number, each in enumerate(messages) if each.role == "user"]
+    # A log that lags still ends with the turn before.
+    if not prompts or messages[0].time.timestamp() <= read_until:
+        return TurnSoFar()
+    prompt, *said = (each.text for each in messages[prompts[-1] :])
+    return TurnSoFar(prompt, "\n".join(said), bool(tail.tools))
+
+
+def await_header(sessions: OpenSessions, session: Session, log: Path) -> "SessionHeader | None":
+    """Return the log's header. A log that lags may not even exist after a session's first turn."""
+    from afterword.history.logs.reader import header_of
+
+    header = header_of(log)
+    for _ in _polls(sessions, session) if header is None else ():
+        if header := header_of(log):
+            break
+    return header
 
 
 def read(
-    sessions: OpenSessions, session: Session, log: Path, header: "SessionHeader", reply: str
+    sessions: OpenSessions,
+    session: Session,
+    log: Path,
+    header: "SessionHeader",
+    reply: str,
+    stopped_at: float,
 ) -> "tuple[TranscriptTail, LoggedTurn | None]":
     """Read the log's new turns. Return them, and the one that `reply` ends, if any."""
     from afterword.history.capture_from_hooks import TranscriptTail
 
     persisted = sessions.state(session).persisted
-    transcript = TranscriptTail(sessions.runtime, log, header, session.cwd, persisted.read_until)
+    transcript = TranscriptTail(
+        sessions.runtime, log, header, session.cwd, persisted.read_until, stopped_at
+    )
     return transcript, transcript.current_turn(reply, persisted.private_prompts)
+
+
+def caught_up(
+    sessions: OpenSessions,
+    session: Session,
+    transcript: "TranscriptTail",
+    turn: "LoggedTurn | None",
+    reply: str,
+) -> "tuple[TranscriptTail, LoggedTurn | None]":
+    """Return what `read` does once the log has the reply, or has failed to get it in time."""
+    polls, size = _polls(sessions, session), -1
+    while reply and not (turn and any(x.text == reply for x in turn.messages)) and next(polls, 0):
+        if size != (size := transcript.path.stat().st_size):
+            transcript, turn = read(
+                sessions, session, transcript.path, transcript.header, reply, transcript.stopped_at
+            )
+    return transcript, turn
 
 
 def capture(
@@ -112,3 +156,14 @@ def other_ids_with_holds(sessions: OpenSessions, session: Session, tail: "Tail")
         held = txn.tables.memories.held() if txn.settings.mode == "on" else []
         logged = [each for each in held if tail.mentions(txn.tables.short_id(each.id))]
     return {id for each in logged if (id := each.provenance.session) and id != session.id}
+
+
+def _polls(sessions: OpenSessions, session: Session) -> Iterator[bool]:
+    """Yield after each pause while a log may lag, if this process has followed the turn.
+
+    A hook's own process has not, and takes longer to start than a log lags.
+    """
+    deadline = time.monotonic() + _LAG_SECONDS
+    while sessions.state(session).turn.message and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        yield True

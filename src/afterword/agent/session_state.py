@@ -86,6 +86,8 @@ class TurnState:
     request: str = ""
     """What recall searched for: the person's message, a goal's objective or a subagent's task."""
     has_called: bool = False
+    log_reads_left: int = 3
+    """How often the session log may still be read for what the agent said before its calls."""
     goal_round: int | None = None
     is_private: bool = False
     has_saved: bool = False

@@ -1,5 +1,7 @@
 """The turn policy: what memory does at each point of a conversation, in any host."""
 
+import math
+import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -10,7 +12,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix, tool_events
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import GoalRound, HumanMessage, Inputs, Request, Session
+from afterword.agent.inputs import (
+    AgentAction,
+    GoalRound,
+    HumanMessage,
+    Inputs,
+    Request,
+    Session,
+    ToolCall,
+)
 from afterword.agent.notices import Notice, failure_line
 from afterword.agent.session_state import OpenSessions, PersistedSessionState, TurnState
 from afterword.agent.system_prompt import rules_text
@@ -102,15 +112,25 @@ class Turns:
         """Whether the next `ToolCall` is its turn's first, and so needs what the agent said."""
         return not self.sessions.state(session).turn.has_called
 
-    def said_in_log(self, session: Session, log: Path) -> str:
-        """Return what the agent has said in this turn, if the next `ToolCall` needs it."""
-        if not self.awaits_first_call(session) or self.sessions.skips_recall(session):
-            return ""
+    def with_logged_words(self, session: Session, log: Path | None, inputs: Inputs) -> Inputs:
+        """Add to a tool call's inputs what the agent said before its first call, from the log.
+
+        A log that lags is read again at the next few events.
+        """
         state = self.sessions.state(session)
-        prompt, said = log_capture.turn_so_far(log, state.persisted.read_until)
+        turn = state.turn
+        if not (log and turn.log_reads_left) or session.subagent or state.persisted.skips_recall:
+            return inputs
+        logged = log_capture.turn_so_far(log, state.persisted.read_until)
+        turn.log_reads_left = 0 if logged.said or logged.has_call else turn.log_reads_left - 1
         # Another process may have had the prompt.
-        state.turn.request = state.turn.request or parse_prompt(prompt).query
-        return said
+        turn.request = turn.request or parse_prompt(logged.prompt).query
+        if not logged.said:
+            return inputs
+        if not turn.has_called and isinstance(first := inputs[0], ToolCall):
+            return [replace(first, said=logged.said), *inputs[1:]]
+        said = logged.said[-tool_events.MAX_SUBJECT_CHARACTERS :]
+        return [AgentAction("first call", said), *inputs]
 
     def question(self, session: Session, command: str) -> str:
         """Return what to ask the person before a command that they have forbidden, or "".
@@ -184,24 +204,32 @@ class Turns:
         """
         from afterword.agent import save_reminder
         from afterword.history.logs.fields import message_text
-        from afterword.history.logs.reader import header_of
 
+        # Only a server answers before it has read the log.
+        stopped_at = time.time() if self._runtime.mode == "engine" else math.inf
         may_remind = not is_continuation and save_reminder.may_be_due(self.sessions, session)
         if not may_remind:
             answer([])
         reply = message_text([reply], "assistant")
-        header = header_of(log) if log else None
+        header = log_capture.await_header(self.sessions, session, log) if log else None
         if header and header.is_subagent:
             return
         persisted = self.sessions.state(session).persisted
         before, replies = deepcopy(persisted), [reply]
         if log and header:
-            transcript, turn = log_capture.read(self.sessions, session, log, header, reply)
-            tail, due = transcript.tail, []
+            transcript, turn = log_capture.read(
+                self.sessions, session, log, header, reply, stopped_at
+            )
+            due = []
             if turn and not is_continuation:
-                due = save_reminder.for_logged_turn(self.sessions, session, turn, tail.tools)
+                tools = transcript.tail.tools
+                due = save_reminder.for_logged_turn(self.sessions, session, turn, tools)
             if may_remind:
                 answer(due)
+            transcript, turn = log_capture.caught_up(
+                self.sessions, session, transcript, turn, reply
+            )
+            tail = transcript.tail
             log_capture.capture(self.sessions, session, transcript, turn, reply)
             for other in log_capture.other_ids_with_holds(self.sessions, session, tail):
                 self.turn_ended(replace(session, id=other))

@@ -30,12 +30,16 @@ class TranscriptTail:
     cwd: Path
     read_until: float
     """The start time of the last turn already captured, or 0 to read only the latest turn."""
+    stopped_at: float = math.inf
+    """When the host was told to go on. A turn that began later is left for its own stop."""
 
     def __post_init__(self) -> None:
         self._is_off = LiveCapture(self.runtime).setting(self.header, self.cwd) == "off"
         since = math.inf if self._is_off else self.read_until or math.inf
         self.tail = read_tail(self.path, self.header, since)
-        self._turns = _group_turns(self.tail.turns)
+        self._turns = [
+            x for x in _group_turns(self.tail.turns) if _start_time(x) <= self.stopped_at
+        ]
 
     def current_turn(self, reply: str, private_prompts: int) -> LoggedTurn | None:
         """Return the turn that ended with `reply`, or None if the host has not logged it yet.

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from afterword.host_specs.hook_adapter import (
@@ -28,6 +27,7 @@ SESSION_VARIABLE = "AFTERWORD_CLAUDE_SESSION_ID"
 """Set by our hook, since Claude Code does not export the session id to its shell."""
 _FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 _PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"
+_ENTRY_VARIABLE = "CLAUDE_CODE_ENTRYPOINT"
 
 _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
     **dict.fromkeys(("Bash", "PowerShell"), ("command", "command")),
@@ -63,6 +63,7 @@ class ClaudeCodeAdapter(HookAdapter):
     has_server_rules = True
     cap = OutputCap(code_units=9500)
     """Past 10,000 the model gets only the start. The margin is for failure and model notices."""
+    variable_names = (_ENTRY_VARIABLE, _PROJECT_VARIABLE)
     served_events = _SERVED_EVENTS
     model_call_keys = ("claudecode/toolUseId",)
     tools = _TOOLS
@@ -72,22 +73,20 @@ class ClaudeCodeAdapter(HookAdapter):
     """In `dontAsk` a question is a denial, and in `bypassPermissions` the person wants none."""
 
     def is_interactive(self, log: Path | None) -> bool:
-        entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT")
+        entry = self.variables.get(_ENTRY_VARIABLE)
         return entry in ("cli", "claude-vscode", "claude-desktop")
 
     def is_scripted(self, log: Path | None) -> bool:
         # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.
-        return os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk-")
+        return self.variables.get(_ENTRY_VARIABLE, "").startswith("sdk-")
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
-        return os.environ.get(_PROJECT_VARIABLE) or super().start_folder(log, logged_folder)
+        return self.variables.get(_PROJECT_VARIABLE) or super().start_folder(log, logged_folder)
 
-    def export_session(self, session: str) -> None:
+    def session_export(self, session: str) -> tuple[str, str]:
         import shlex
 
-        if path := os.environ.get("CLAUDE_ENV_FILE"):
-            with suppress(OSError), Path(path).open("a", encoding="utf-8") as file:
-                file.write(f"export {SESSION_VARIABLE}={shlex.quote(session)}\n")
+        return "CLAUDE_ENV_FILE", f"export {SESSION_VARIABLE}={shlex.quote(session)}\n"
 
 
 def _servers_file(folder: Path) -> Path:

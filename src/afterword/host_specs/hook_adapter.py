@@ -1,10 +1,12 @@
 """`HookAdapter`: how a host's hook events are interpreted, and the output that it expects."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import copy
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 Output = dict[str, object]
 
@@ -50,6 +52,15 @@ class HookAdapter(ABC):
     result_events: Mapping[str, ResultEvent] = {}
     asking_modes: tuple[str, ...] = ()
     """The permission modes in which a hook can have the person asked about a call."""
+    variable_names: tuple[str, ...] = ()
+    """The environment variables in which the host describes a session."""
+    variables: Mapping[str, str] = os.environ
+
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        """Return the adapter for an event of another process, which has these variables."""
+        adapter = copy(self)
+        adapter.variables = variables
+        return adapter
 
     @abstractmethod
     def is_interactive(self, log: Path | None) -> bool:
@@ -71,8 +82,12 @@ class HookAdapter(ABC):
         """Return the folder in which the session began. An event's `cwd` follows the agent's."""
         return logged_folder(log) if log and log.is_file() else None
 
-    def export_session(self, session: str) -> None:  # noqa: B027 - optional
-        """At a session's start, give its id to the agent's shell, unless the host does."""
+    def session_export(self, session: str) -> tuple[str, str]:
+        """Return a variable that names a file, and the line by which that gives a shell the id.
+
+        Both are empty for a host that exports the session's id itself.
+        """
+        return "", ""
 
     def own_words(self, prompt: str) -> str:
         """Return the person's own part of a prompt, as capture will read it."""

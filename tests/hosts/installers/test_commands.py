@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -10,7 +11,9 @@ import tomllib
 import pytest
 from support.cli import run, run_json
 
+from afterword.host_specs.registry import HOST_SPECS
 from afterword.hosts.installers import hook_entries, powershell
+from afterword.hosts.installers.host_files import HostFiles
 
 THEIR_HOOKS = json.dumps(
     {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo afterword hook"}]}]}},
@@ -139,6 +142,27 @@ def test_outdated_entries_are_replaced_in_place_and_the_persons_additions_kept(h
     assert (server["command"], server["env"]) == (sys.executable, {"A": "1"})
     run_json("uninstall", "claude-code")
     assert read(settings) == {"hooks": {"Stop": [{"hooks": [theirs]}]}}
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_the_hooks_of_the_first_release_work_are_noticed_and_are_brought_up_to_date(host, home):
+    run_json("install", host)
+    path = home / list(FILES[host])[1]
+    current = hook_entries.find(HostFiles(HOST_SPECS[host]).hooks)
+    command = shlex.join([sys.executable, "-P", "-m", "afterword.hosts.hooks", host])
+    old = [{"hooks": [{"type": "command", "command": command, "timeout": 15}]}]
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), old)
+    path.write_text(json.dumps({"hooks": events}), "utf-8")
+
+    [check] = [x for x in run_json("doctor")["checks"] if x["name"] == host]
+    assert "out of date" in check["detail"] and f"afterword install {host}" in check["remedy"]
+
+    assert run_json("install", host)["changed"]
+    updated = hook_entries.find(HostFiles(HOST_SPECS[host]).hooks)
+    assert sorted(map(str, updated.values())) == sorted(map(str, current.values()))
+    assert "out of date" not in run("status").out
+    run_json("uninstall", host)
+    assert not path.exists()
 
 
 @posix_only

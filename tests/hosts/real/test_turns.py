@@ -3,39 +3,20 @@
 import json
 import os
 import shlex
-import subprocess
 import sys
-import tempfile
 
 import pytest
 from support.cli import run_json
-from support.harness_model import MockModel, ToolCall
+from support.harness_model import ToolCall
 from support.history import git, is_anywhere, repository
 from support.history import messages as stored_messages
-from support.programs import missing, require_program
-from support.real_hosts import ROOT, ClaudeCode, Codex
+from support.real_hosts import Codex
 
 import afterword
 from afterword.hosts.instructions import find_target
 from afterword.records import Action, MessageMetadata
 
 QUESTION = "which port does our staging box expose?"
-
-
-@pytest.fixture(params=[ClaudeCode, Codex], ids=lambda kind: kind.id)
-def host(request, home, project, tmp_path, monkeypatch):
-    # The hosts never see this variable, so the library is found only if `install` recorded it.
-    monkeypatch.setenv("AFTERWORD_HOME", str(tmp_path / "the person's 记忆"))
-    monkeypatch.chdir(project)
-    subprocess.run([require_program("git"), "init", "-q"], check=True)
-    # A busy machine must not turn recall into a notice.
-    run_json("config", "set", "recall_timeout", "12")
-    with MockModel() as model:
-        host = request.param(home, project, model)
-        run_json("install", host.id)
-        host.follow_the_next_steps()
-        yield host
-    assert model.turned_away == []
 
 
 def test_a_turn_gets_the_memory_and_the_tools_and_is_captured_without_them(host, tmp_path):
@@ -125,16 +106,6 @@ def test_the_mcp_server_gets_the_hosts_variables(host, home, tmp_path, monkeypat
     host.environment["AFTERWORD_MODE"] = "off"
     [request] = host.turn("Go")
     assert "memory_recall" not in json.dumps(request.body)
-
-
-@pytest.fixture
-def codex_home(monkeypatch):
-    """Codex cannot start its sandbox from a home in the folder for temporary files."""
-    if ROOT.is_relative_to(tempfile.gettempdir()):
-        missing("the checkout is in the folder for temporary files")
-    with tempfile.TemporaryDirectory(prefix=".codex-home-", dir=ROOT) as folder:
-        monkeypatch.setenv("CODEX_HOME", folder)
-        yield
 
 
 @pytest.mark.usefixtures("codex_home")

@@ -2,7 +2,10 @@
 
 import sys
 
-from afterword.hosts.hooks.entry import main
+from afterword.hosts.hooks.start_client import relay
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    already_read = relay(sys.argv[1:])
+    from afterword.hosts.hooks.entry import main
+
+    main(sys.argv[1:], already_read)

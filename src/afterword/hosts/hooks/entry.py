@@ -22,15 +22,18 @@ INPUT_SECONDS = 5.0
 _GRACE_SECONDS = 1.0
 
 
-def main(arguments: Sequence[str]) -> NoReturn:
+def main(arguments: Sequence[str], already_read: bytes = b"") -> NoReturn:
     """Run a hook as its own process, which is too short-lived to need GC or teardown."""
     gc.disable()
-    run(arguments)
+    run(arguments, already_read)
     os._exit(0)
 
 
-def run(arguments: Sequence[str]) -> None:
-    """Run one hook. Unknown flags are ignored, so another release's entry still works."""
+def run(arguments: Sequence[str], already_read: bytes = b"") -> None:
+    """Run one hook. Unknown flags are ignored, so another release's entry still works.
+
+    `already_read` is the start of standard input.
+    """
     # Starting its threads is most of the time that numpy takes to import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     words = list(arguments)
@@ -39,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
         os.environ["AFTERWORD_HOME"] = words.pop(words.index("--home") + 1)
     hook = _Hook([word for word in words if not word.startswith("-")], STANDBY_FLAG in words)
     try:
-        hook.answer()
+        hook.answer(already_read)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - top level
         hook.fail(error)
     finally:
@@ -67,12 +70,12 @@ class _Hook:
         self._response_lock = threading.Lock()
         self._timer: threading.Timer | None = None
 
-    def answer(self) -> None:
+    def answer(self, already_read: bytes) -> None:
         self._arm(INPUT_SECONDS)
         from afterword.locations import Locations
 
         adapter = self._adapter = find_adapter(self._arguments)
-        fields = _read_input()
+        fields = _read_input(already_read)
         name = fields.get("hook_event_name")
         if not isinstance(name, str):
             raise InvalidInput("The event has no hook_event_name.")
@@ -150,10 +153,10 @@ def _start_timer(seconds: float, action: Callable[[], None]) -> threading.Timer:
     return timer
 
 
-def _read_input() -> Mapping[str, object]:
+def _read_input(already_read: bytes) -> Mapping[str, object]:
     from afterword.text.jsonl import MAX_LINE_BYTES, parse_object
 
-    data = sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b""
+    data = already_read + (sys.stdin.buffer.read(MAX_LINE_BYTES + 1) if sys.stdin else b"")
     try:
         return parse_object(data if len(data) <= MAX_LINE_BYTES else None)
     except InvalidInput as error:

@@ -18,6 +18,7 @@ from afterword.errors import HostError, InvalidInput
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks import failures, tool_calls
 from afterword.hosts.hooks.fields import Fields, flag, text
+from afterword.hosts.hooks.start_client import append_to
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
@@ -93,7 +94,7 @@ class Hooks:
         session, adapter = event.session, event.adapter
         if session.subagent:
             return
-        adapter.export_session(session.id)
+        append_to(adapter.variables, *adapter.session_export(session.id))
         if event.fields.get("source") == "compact":
             turns.compacted(session)
         elif event.fields.get("source") == "clear":
@@ -126,16 +127,16 @@ class Hooks:
         if task := tool_calls.task_of(adapter, fields):
             self._tasks.append(_Task(session.parent or session.id, *task))
         calls = tool_calls.calls_of(adapter, fields)
-        if event.log and not session.subagent:
-            calls[0] = replace(calls[0], said=turns.said_in_log(session, event.log))
         question = ""
         if calls[0].kind == "command" and text(fields, "permission_mode") in adapter.asking_modes:
             question = turns.question(session, calls[0].subjects[0])
-        _deliver(turns, turns.step(session, None, calls), event, send, question=question)
+        inputs = turns.with_logged_words(session, event.log, calls)
+        _deliver(turns, turns.step(session, None, inputs), event, send, question=question)
 
     def _after_call(self, turns: Turns, event: Event, send: Send) -> None:
         if result := tool_calls.result_of(event.adapter, event.name, event.fields):
-            _deliver(turns, turns.step(event.session, None, [result]), event, send)
+            inputs = turns.with_logged_words(event.session, event.log, [result])
+            _deliver(turns, turns.step(event.session, None, inputs), event, send)
 
     def _subagent_start(self, turns: Turns, event: Event, send: Send) -> None:
         session, agent_type = event.session, text(event.fields, "agent_type")

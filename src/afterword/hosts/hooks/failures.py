@@ -11,6 +11,7 @@ from afterword.locations import Locations
 from afterword.records import now
 from afterword.text.titles import truncate
 
+_UNAVAILABLE = "Memory: unavailable."
 _MAX_CAUSE_CHARACTERS = 500
 
 
@@ -27,8 +28,12 @@ def timeout_cause(seconds: float) -> str:
 
 def output(adapter: HookAdapter, event: str, cause: str) -> Output:
     """Return the answer to a failed event. It is empty for tool calls, of which a turn has many."""
-    notice = f"Memory: unavailable. {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+    notice = f"{_UNAVAILABLE} {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
     return adapter.failure_output(event, notice) if event in STANDBY_EVENTS else {}
+
+
+def is_failure(answer: Output) -> bool:
+    return str(answer.get("systemMessage")).startswith(_UNAVAILABLE)
 
 
 def record(locations: Locations, host: str, event: str, cause: str) -> None:

@@ -36,7 +36,7 @@ class PidFile:
     """This server's file."""
 
     def __init__(self, locations: Locations) -> None:
-        self._path = _folder(locations) / f"{os.getppid()}.{os.getpid()}"
+        self._path = _folder(locations) / own_name()
 
     def write(self) -> None:
         """Create the file if it is missing, and remove those of servers that have died."""
@@ -46,22 +46,24 @@ class PidFile:
             make_private_folder(self._path.parent.parent)
             self._path.parent.mkdir(exist_ok=True)
             self._path.touch()
-            for path in self._path.parent.iterdir():
-                if not is_running(path):
-                    path.unlink(missing_ok=True)
+            remove_those_of_the_dead(self._path.parent)
 
     def remove(self) -> None:
         with suppress(OSError):
             self._path.unlink()
 
 
-def is_running(path: Path) -> bool:
-    """Whether this user runs the process whose id is the file's suffix. POSIX only."""
-    try:
-        os.kill(int(path.suffix[1:]), 0)
-    except (OSError, ValueError, OverflowError):
-        return False
-    return True
+def own_name() -> str:
+    return f"{os.getppid()}.{os.getpid()}"
+
+
+def remove_those_of_the_dead(folder: Path) -> None:
+    """Remove the files that are named for a server which no longer runs. Raises OSError."""
+    for path in folder.iterdir():
+        try:
+            os.kill(int(path.suffix[1:]), 0)
+        except (OSError, ValueError, OverflowError):
+            path.unlink(missing_ok=True)
 
 
 def _folder(locations: Locations) -> Path:

@@ -8,6 +8,7 @@ from afterword.host_specs.spec import HookSpec, Keys
 from afterword.hosts import launch
 from afterword.hosts.hooks import HOOK_TOOL, pid_files
 from afterword.hosts.hooks.entry import STANDBY_FLAG
+from afterword.hosts.hooks.start_client import SOCKETS_OPTION
 from afterword.hosts.hooks.timing import STANDBY_EVENTS
 from afterword.hosts.installers import powershell, server_entry
 from afterword.hosts.installers.document import Document
@@ -125,6 +126,8 @@ def _command_handler(spec: HookSpec, event: str) -> Handler:
     # exits 1. Neither blocks the host, as 2 would.
     home, is_standby = launch.library_home(), event in spec.adapter.served_events
     options = [*[STANDBY_FLAG] * is_standby, *(["--home", home] if home else [])]
+    if sys.platform != "win32" and event == "SessionStart" and not is_standby:
+        options += [SOCKETS_OPTION, str(Locations.find().start_sockets)]
     command = launch.command(MODULE, spec.adapter.host, *options)
     if sys.platform != "win32" and is_standby:
         return {"type": "command", "command": pid_files.unless_served(Locations.find(), command)}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterword.errors import HostError
+from afterword.errors import HealthState, HostError
 from afterword.host_specs.spec import WORKSPACE_FOLDER, HostSpec
 from afterword.hosts import child_process, file_transaction, instructions
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
@@ -58,13 +58,15 @@ def probe(spec: HostSpec, settings: Settings | None) -> HostState:
 
 def _hooks_state(spec: HostSpec, installed: _Installation) -> HostState | None:
     """Return the state of valid hooks that the host skips or that are out of date."""
-    if installed.why_skipped is not None:
-        detail = f"Only the MCP server is in use. {installed.why_skipped}"
-        return HostState(spec.id, "not connected", detail, spec.next_step)
+    details, remedies = [], []
     if installed.has_outdated_hooks:
-        detail = "The hooks work, but are out of date: they may recall nothing at tool calls."
-        return HostState(spec.id, "ok", detail, _reinstall_remedy(spec))
-    return None
+        details.append("The hooks are out of date: they may recall nothing at tool calls.")
+        remedies.append(_reinstall_remedy(spec))
+    if installed.why_skipped is not None:
+        details.insert(0, f"Only the MCP server is in use. {installed.why_skipped}")
+        remedies += filter(None, [spec.next_step])
+    state: HealthState = "ok" if installed.why_skipped is None else "not connected"
+    return HostState(spec.id, state, " ".join(details), " ".join(remedies)) if details else None
 
 
 def _connected_state(

@@ -15,6 +15,7 @@ from afterword.hosts.hooks.fields import Fields, text
 from afterword.hosts.hooks.pid_files import PidFile
 from afterword.hosts.hooks.timing import STANDBY_EVENTS, seconds_for
 from afterword.hosts.mcp.service import Service
+from afterword.hosts.mcp.start_socket import StartSocket
 
 
 class HookTool:
@@ -24,6 +25,16 @@ class HookTool:
         self._service = service
         self._worker = worker
         self._pid_file = PidFile(service.locations)
+        self._start_socket = StartSocket(service.locations, self._answer, self._until_idle)
+
+    async def open(self) -> None:
+        """Begin to answer the starts of sessions, this host's or another's."""
+        if self._service.locations.library.exists():
+            await self._start_socket.open()
+
+    def close(self) -> None:
+        self._pid_file.remove()
+        self._start_socket.close()
 
     async def call(
         self, adapter: HookAdapter | None, arguments: Fields, meta: Mapping[str, object]
@@ -41,10 +52,10 @@ class HookTool:
                 return ""
         if agent := adapter.agent_of_call(arguments, meta):
             arguments = {**arguments, "agent_id": agent}
-        output = await self.answer(adapter, name, arguments)
+        output = await self._answer(adapter, name, arguments)
         return json.dumps(output) if output else ""
 
-    async def answer(self, adapter: HookAdapter, name: str, fields: Fields) -> Output:
+    async def _answer(self, adapter: HookAdapter, name: str, fields: Fields) -> Output:
         answer: Future[Output] = Future()
 
         def send(output: Output) -> bool:
@@ -75,5 +86,5 @@ class HookTool:
         finally:
             timer.cancel()
 
-    def close(self) -> None:
-        self._pid_file.remove()
+    async def _until_idle(self) -> None:
+        await asyncio.wrap_future(self._worker.submit(lambda: None))

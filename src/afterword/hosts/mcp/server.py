@@ -76,10 +76,14 @@ class Connection:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
+        server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, self._initialized
+        )
         if sys.platform != "win32":
             for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(signal_number, self._exit_now)
         with closing(self._hook_tool):
+            await self._hook_tool.open()
             async with stdio_server() as (requests, replies):
                 await server.run(requests, replies, server.create_initialization_options())
 
@@ -93,6 +97,9 @@ class Connection:
             self._worker.submit(self._service.close).result(_CLOSE_SECONDS)
         finally:
             os._exit(0)
+
+    async def _initialized(self, context: Context, _params: object) -> None:
+        self._identify_client(context)
 
     async def _list_tools(self, context: Context, _params: object) -> types.ListToolsResult:
         self._identify_client(context)
