@@ -18,6 +18,7 @@ from afterword.errors import AfterwordError
 from benchmarks import (
     candidates,
     cold_hooks,
+    commands,
     corpora,
     footprint,
     harvest,
@@ -41,6 +42,7 @@ from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
 PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold", "footprint")
+PARTS += ("commands",)
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -121,6 +123,9 @@ class Bench:
 
     def page(self) -> Record:
         return page.measure(self._workload, self._scale, fresh=self._fresh)
+
+    def commands(self) -> Record:
+        return commands.measure(self._workload, self._scale, fresh=self._fresh)
 
     def secrets(self) -> Record:
         return secrets.measure(self._shared)

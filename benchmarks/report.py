@@ -19,12 +19,15 @@ from benchmarks.targets import (
     HOOKS,
     HOOKS_TO_PEER,
     HOOKS_TO_PYTHON,
+    QUICK_COMMAND,
+    QUICK_COMMANDS,
     REAL_HARVEST,
     SESSIONS,
     SPEED,
     USEFUL,
     VERSUS,
     VIEW,
+    WRITE_LOCK,
     rows_of,
     shown,
     story_rows,
@@ -172,6 +175,29 @@ def page(figures: Record) -> str:
 
     sizes = (f"{size}: {which}" for size in figures for which in ("first", "p50"))
     return _section("The page's views, in ms", ["View", *sizes, "Target"], rows(), _SYNTHETIC_DATA)
+
+
+def commands(sizes: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for name, large in largest.items():
+            times = [*(each[name]["cpu"] for each in sizes.values()), large["seconds"]]
+            is_quick = name.partition(",")[0] in QUICK_COMMANDS
+            yield [
+                f"`{name}`",
+                *(f"{x:.2f}" for x in times),
+                QUICK_COMMAND.verdict(large["seconds"]) if is_quick else "",
+                *(f"{large[key]:.2f}" for key in ("lock_cpu", "lock")),
+                WRITE_LOCK.verdict(large["lock"]),
+            ]
+
+    *_, largest = sizes.values()
+    headings = ["Command or tool", *(f"CPU at {size}" for size in sizes), "Elapsed", "Target"]
+    return _section(
+        "Commands and tools, in seconds",
+        [*headings, "CPU during the longest wait", "Another writer's longest wait", "Target"],
+        rows(),
+        "The model is off. From Elapsed on, the columns are for the largest library.",
+    )
 
 
 def versus(figures: Record) -> str:

@@ -104,6 +104,10 @@ HOOKS_TO_PYTHON = Row("A tool call's mean, % of that start", "call_mean", at_mos
 
 VIEW = Row("A view of the page, ms", "view", at_most=200)
 
+QUICK_COMMAND = Row("A command that a person waits for, s", "seconds", at_most=0.5)
+QUICK_COMMANDS = ("list", "review list")
+WRITE_LOCK = Row("Another writer's longest wait, s", "lock", at_most=2)
+
 VERSUS = (
     Row("Warm search, p50 ms", "warm_p50", at_least=5),
     Row("Warm search, p95 ms", "warm_p95"),
