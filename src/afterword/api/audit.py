@@ -10,7 +10,7 @@ from afterword.api.pagination import ResultPage, paginate
 from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.records import Excerpt, Memory, Message, State, now
+from afterword.records import Excerpt, Memory, Message, Record, State, now
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
 from afterword.text.secrets import redact
@@ -187,7 +187,9 @@ class Audit(Facade):
             triggers = txn.tables.usage.trigger_counts(_members(txn), start)
             recalled = txn.tables.usage.recalled_since(start)
             live = txn.tables.memories.live(txn.whole_project)
-            unused = [_item(txn, RecordTouch(x.id, "listed")) for x in live if x.id not in recalled]
+            unused = [
+                _audited(txn, RecordTouch(x.id, "listed"), x) for x in live if x.id not in recalled
+            ]
             prompts = [use for use in uses if use.searched]
             misses = [
                 EmptyRecall(_to_datetime(use.time), use.session, _prompt(txn, use))
@@ -356,7 +358,13 @@ def _sessions(uses: Sequence[UsageEvent]) -> list[AuditedSession]:
 
 
 def _item(txn: ReadTransaction, touch: RecordTouch, time: float | None = None) -> AuditedRecord:
-    record, title, is_edited = txn.get(touch.record), None, False
+    return _audited(txn, touch, txn.get(touch.record), time)
+
+
+def _audited(
+    txn: ReadTransaction, touch: RecordTouch, record: Record | None, time: float | None = None
+) -> AuditedRecord:
+    title, is_edited = None, False
     if record and txn.whole_project.covers(record):
         if not isinstance(record, Message | Excerpt):
             title = redact(record.title)
