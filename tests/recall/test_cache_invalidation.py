@@ -92,7 +92,10 @@ def test_removed_messages_take_no_slot(with_model, library, load, how):
 def test_a_large_corpus_is_ranked_as_a_small_one_and_loses_deleted_vectors(
     with_model, library, load, project, monkeypatch
 ):
-    load(message(MONEY), *(message(f"Build {n} of the docs took {n} s", session="ci") for n in range(120)))
+    load(
+        message(MONEY),
+        *(message(f"Build {n} of the docs took {n} s", session="ci") for n in range(120)),
+    )
     whole = texts(library.recall(ASKED))
     assert whole[0] == MONEY
     monkeypatch.setattr("afterword.recall.vectors._MAX_RESIDENT", 10)

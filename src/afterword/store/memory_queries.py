@@ -285,6 +285,9 @@ class Memories:
         self, visibility: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
     ) -> list[Memory]:
         """Return the recallable memories of these kinds that are anchored to any of the files."""
+        # The query reads every memory of the project, and most files have no anchor.
+        if not (paths := self._anchored_paths(visibility.project).intersection(paths)):
+            return []
         return self._select(
             f"""{IS_RECALLABLE} AND kind IN (SELECT value FROM json_each(:kinds)) AND EXISTS (
                     SELECT 1 FROM json_each(body, '$.anchors')
@@ -361,6 +364,16 @@ class Memories:
             for x in self._select(f"parent NOT NULL AND {IN_SCOPE}", visibility.bindings)
             if x.is_active
         ]
+
+    def _anchored_paths(self, project: str | None) -> set[str]:
+        """Return the anchors' paths of the project's and the personal memories, in any state."""
+        query = """SELECT value ->> 'path' FROM memories CROSS JOIN bodies ON n = head
+                   CROSS JOIN json_each(body, '$.anchors') WHERE project = ? OR project IS NULL"""
+
+        def read() -> set[str]:
+            return {path for (path,) in self._connection.execute(query, (project,))}
+
+        return self._cache.get(("anchored paths", project), self._log.version(), read)
 
     def _overlapping_docs(self, query_terms: Iterable[str]) -> str:
         """Return as JSON the documents, of any project, that contain the most of the rare terms."""

@@ -9,6 +9,7 @@ from functools import partial
 from importlib import import_module
 
 from afterword.agent.jobs.periodic import JOB_ERRORS
+from afterword.agent.tool_events import command_text
 from afterword.recall.excerpts.reversal_job import MAX_INSTRUCTIONS
 from afterword.recall.hits import build_hits
 from afterword.recall.query import Query
@@ -42,7 +43,8 @@ _MODULES = (
     "history.hook_sessions",
     "text.open_items",
     "text.statements.reversals",
-    "text.exit_status",
+    "recall.shell_warnings",
+    "history.logs.tail",
     "agent.save_reminder",
     "agent.tools.dispatch",
     "history.capture_from_hooks",
@@ -80,6 +82,10 @@ class WarmUpJob:
                     return
 
     def _steps(self, *, has_model: bool) -> Iterator[object]:
+        from afterword.history.logs.parser import all_parsers
+        from afterword.text.bans import bans_in
+        from afterword.text.command_words import simple_commands
+        from afterword.text.exit_status import failure_lines
         from afterword.text.expiry import drop_expired_sentences
         from afterword.text.instructions import find_instructions
         from afterword.text.statements import find_statements
@@ -92,6 +98,9 @@ class WarmUpJob:
         yield has_model and load_adapter()
         yield from (has_marker(each, _SAMPLE) for each in Marker)
         yield from (import_module(f"afterword.{name}") for name in _MODULES)
+        yield bans_in(_SAMPLE), simple_commands(command_text(_SAMPLE))
+        yield failure_lines("make test | tail", _SAMPLE, has_failed=True)
+        yield all_parsers()
         yield find_statements(_SAMPLE), find_instructions(_SAMPLE)
 
     def _scan_start_context(self) -> Iterator[object]:

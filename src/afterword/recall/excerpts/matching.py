@@ -64,7 +64,6 @@ class ExcerptIndex:
         self._project = view.project
         self.version: Hashable = view.project, *self._groups.items()
         """Changes whenever a searchable excerpt is added or erased."""
-        self._matches: dict[tuple[str, ...], TermMatches] = {}
         self.size = sum(each.size for each in self._groups.values())
         self.has_missed_vectors = False
         """Whether a search went without the vectors, because they were still loading."""
@@ -84,21 +83,7 @@ class ExcerptIndex:
 
     def match(self, terms: Iterable[str], among: set[int] | None = None) -> TermMatches:
         """Look up the terms. `among` restricts the documents, and does not change their scores."""
-        key = tuple(terms)
-        if among is not None:
-            return self._match(key, among)
-        if key not in self._matches:
-            self._matches[key] = self._match(key, None)
-        return self._matches[key]
-
-    @cached_property
-    def _terms(self) -> TermCache:
-        cache = self._tables.cache.get(("excerpt terms", self._project), None, TermCache)
-        cache.update(self._tables.excerpts, self._groups)
-        return cache
-
-    def _match(self, terms: Sequence[str], among: set[int] | None) -> TermMatches:
-        excerpts, cache = self._tables.excerpts, self._terms
+        excerpts, cache, terms = self._tables.excerpts, self._terms, list(terms)
         prefixes = [term_prefix(tag) for tag in self._groups]
         counts = cache.frequencies(excerpts, [prefix + x for prefix in prefixes for x in terms])
         frequencies = {x: sum(counts[prefix + x] for prefix in prefixes) for x in terms}
@@ -146,6 +131,12 @@ class ExcerptIndex:
     def vector_of(self, doc: int) -> bytes | None:
         with self._vectors(lambda: [doc]) as vectors:
             return vectors.vector_of(doc) if vectors else None
+
+    @cached_property
+    def _terms(self) -> TermCache:
+        cache = self._tables.cache.get(("excerpt terms", self._project), None, TermCache)
+        cache.update(self._tables.excerpts, self._groups)
+        return cache
 
     @contextmanager
     def _vectors(

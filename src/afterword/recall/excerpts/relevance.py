@@ -96,7 +96,7 @@ class ExcerptMatch(NamedTuple):
 
 def prefetch(tables: Tables, view: Visibility, index: ExcerptIndex, query: Query) -> None:
     """Do the part of `matches_for` that needs no vector, while the query is being embedded."""
-    docs = _keyword_matches(index, query).best(_POOL, set(tables.excerpts.in_context(view)))
+    docs = _keyword_matches(tables, index, query).best(_POOL, set(tables.excerpts.in_context(view)))
     for excerpt in tables.excerpts.by_docs(docs).values():
         _terms_by_role(excerpt.parts)
 
@@ -113,11 +113,13 @@ def matches_for(
     With `among`, only those of the retrieved are kept. They are still scored against the rest.
     """
     in_context = set(tables.excerpts.in_context(view))
-    keywords = _keyword_matches(index, query)
+    keywords = _keyword_matches(tables, index, query)
     adapted, nearest = adapt_query(query), {}
     if query.expects_vector:
         nearest = index.nearest(lambda: adapted.vector, NEIGHBOURS, keywords, in_context)
     docs = {*keywords.best(_POOL, in_context), *list(nearest)[:_POOL]}
+    if not (kept := docs if among is None else docs.intersection(among)):
+        return []
     semantic = (
         _semantic_features(index, query, adapted, nearest, docs, in_context) if nearest else {}
     )
@@ -135,7 +137,6 @@ def matches_for(
         x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_PREFIX)
     )
     matches = []
-    kept = docs if among is None else docs.intersection(among)
     for doc, excerpt in tables.excerpts.recallable(view, kept).items():
         features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
         features |= _keyword_features(doc, excerpt, keywords, best, query_idf or 1.0)
@@ -143,8 +144,10 @@ def matches_for(
     return matches
 
 
-def _keyword_matches(index: ExcerptIndex, query: Query) -> TermMatches:
-    return index.match([*query.terms, *query.concept_terms])
+def _keyword_matches(tables: Tables, index: ExcerptIndex, query: Query) -> TermMatches:
+    terms = (*query.terms, *query.concept_terms)
+    # Each file that a turn opens has the same query.
+    return tables.cache.get("keyword matches", (index.version, terms), lambda: index.match(terms))
 
 
 def _excerpt_features(excerpt: Excerpt, branch: str | None) -> dict[str, float]:
