@@ -173,6 +173,6 @@ def mcp(
     _json: Annotated[bool, typer.Option("--json", help="No effect: MCP is JSON.")] = False,
 ) -> None:
     """Serve the memory tools to an MCP client over standard input and output."""
-    from afterword.hosts.mcp.server import serve  # The SDK is slow to import.
+    from afterword.hosts.mcp.server import serve  # Slow to import.
 
     serve(project)

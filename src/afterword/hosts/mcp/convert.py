@@ -1,50 +1,56 @@
-"""Converts tools, results and confirmation questions to MCP types."""
-
-from mcp import types
+"""Converts between MCP's messages and tools, results, roots and confirmation questions."""
 
 from afterword.agent.tools.base import RESULT_SCHEMA, Question, Tool
+from afterword.hosts.mcp.jsonrpc import Json
 from afterword.hosts.mcp.service import Reply
 from afterword.text.escaping import replace_invalid_characters
 
+ROOTS_REQUEST = {"method": "roots/list"}
 _CONFIRM_FIELD = "confirm"
 
 
-def tool_definition(tool: Tool) -> types.Tool:
+def tool_definition(tool: Tool) -> Json:
     properties = RESULT_SCHEMA["properties"] | {"project": {"type": ["string", "null"]}}
-    return types.Tool(
-        name=tool.name,
-        title=tool.name.replace("_", " ").capitalize(),
-        description=tool.description,
-        input_schema=tool.parameters,
-        output_schema=RESULT_SCHEMA | {"properties": properties},
-        annotations=types.ToolAnnotations(
-            read_only_hint=not tool.writes,
-            destructive_hint=tool.is_destructive,
-            idempotent_hint=not tool.writes,
-            open_world_hint=tool.sends_externally,
-        ),
+    return {
+        "name": tool.name,
+        "title": tool.name.replace("_", " ").capitalize(),
+        "description": tool.description,
+        "inputSchema": tool.parameters,
+        "outputSchema": RESULT_SCHEMA | {"properties": properties},
+        "annotations": {
+            "readOnlyHint": not tool.writes,
+            "destructiveHint": tool.is_destructive,
+            "idempotentHint": not tool.writes,
+            "openWorldHint": tool.sends_externally,
+        },
         # Otherwise Claude Code hides a tool until the model thinks of searching for it.
-        _meta={"anthropic/alwaysLoad": True},
-    )
+        "_meta": {"anthropic/alwaysLoad": True},
+    }
 
 
-def result(reply: Reply) -> types.CallToolResult:
-    return types.CallToolResult(
-        content=[types.TextContent(text=replace_invalid_characters(reply.answer.text))],
-        structured_content={**reply.answer.data, "project": reply.project},
-    )
+def result(reply: Reply) -> Json:
+    data = {**reply.answer.data, "project": reply.project}
+    return text_result(reply.answer.text) | {"structuredContent": data}
 
 
-def text_result(text: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)])
+def text_result(text: str) -> Json:
+    content = {"type": "text", "text": replace_invalid_characters(text)}
+    return {"content": [content], "isError": False}
 
 
-def failure(message: str) -> types.CallToolResult:
-    content = types.TextContent(text=replace_invalid_characters(message))
-    return types.CallToolResult(content=[content], is_error=True)
+def failure(message: str) -> Json:
+    return text_result(message) | {"isError": True}
 
 
-def form(question: Question) -> types.ElicitRequest:
+def roots_of(response: object) -> list[str] | None:
+    """Return the URIs in the response to `ROOTS_REQUEST`, or None if it is malformed."""
+    match response:
+        case {"roots": list(roots)} if all(isinstance(root, dict) for root in roots):
+            return [str(root.get("uri")) for root in roots]
+    return None
+
+
+def form(question: Question) -> Json:
     # Some clients auto-accept a form with no fields, so agreeing requires a checkbox.
     checkbox = {"type": "boolean", "title": "Yes. Otherwise it waits for `afterword review`"}
     schema = {
@@ -52,11 +58,12 @@ def form(question: Question) -> types.ElicitRequest:
         "properties": {_CONFIRM_FIELD: checkbox},
         "required": [_CONFIRM_FIELD],
     }
-    params = types.ElicitRequestFormParams(message=question.reason, requested_schema=schema)
-    return types.ElicitRequest(params=params)
+    params = {"mode": "form", "message": question.reason, "requestedSchema": schema}
+    return {"method": "elicitation/create", "params": params}
 
 
 def is_agreement(response: object) -> bool:
-    if not isinstance(response, types.ElicitResult) or response.action != "accept":
-        return False
-    return (response.content or {}).get(_CONFIRM_FIELD) is True
+    match response:
+        case {"action": "accept", "content": dict(content)}:
+            return content.get(_CONFIRM_FIELD) is True
+    return False

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.locations import plugin_folders
@@ -63,6 +62,8 @@ def _working_directory() -> Path | None:
 
 
 def _path_of(uri: str) -> Path | None:
+    from urllib.request import url2pathname  # It loads all of HTTP, and few clients have roots.
+
     parts = urlsplit(uri)
     if parts.scheme != "file":
         return None
