@@ -7,9 +7,13 @@ joins `token[:cut]` and `token[cut:]`. Tokens contain nothing that sorts before 
 import heapq
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
+from afterword.embedding.file_reader import FileReader
+
 _BLOCK_BYTES = 1024
+_CACHED_TOKENS = 2048
 
 
 def write_vocabulary(path: Path, ids: Mapping[str, int], merges: Iterable[list[str]]) -> None:
@@ -26,15 +30,15 @@ class Vocabulary:
     """
 
     def __init__(self, path: Path, *, whole_words: bool) -> None:
-        # One string and a sparse index: a string for each line takes three times the memory.
-        self._lines = b"\n%b\n" % path.read_bytes()
-        self._starts: list[int] = []
-        start, last = 0, len(self._lines) - 1
-        while 0 <= start < last:
-            self._starts.append(start)
-            start = self._lines.find(b"\n", start + _BLOCK_BYTES)
-        self._firsts = [self._lines[x : self._lines.find(b" ", x) + 1] for x in self._starts]
-        self._starts.append(last)
+        # Only a sparse index stays in memory.
+        self._starts = [0]
+        self._firsts: list[bytes] = []
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES) + file.readline():
+                self._firsts.append(block[: block.find(b" ") + 1])
+                self._starts.append(self._starts[-1] + len(block))
+        self._file = FileReader(path)
+        self._fields = lru_cache(_CACHED_TOKENS)(self._read_fields)
         self._whole_words = whole_words
 
     def ids(self, word: str) -> list[int]:
@@ -70,12 +74,11 @@ class Vocabulary:
                 consider(end)
         return [word[start:end] for start, end in end_of.items()]
 
-    def _fields(self, token: str) -> list[bytes]:
+    def _read_fields(self, token: str) -> list[bytes]:
         """The rest of the token's line; empty if there is no such token."""
-        key = b"\n%b " % token.encode()
-        block = bisect_right(self._firsts, key)
-        found = self._lines.find(key, self._starts[block - 1], self._starts[block]) if block else -1
-        if found < 0:
+        key = b"%b " % token.encode()
+        if not (block := bisect_right(self._firsts, key)):
             return []
-        rest = found + len(key)
-        return self._lines[rest : self._lines.find(b"\n", rest)].split(b" ")
+        start, end = self._starts[block - 1 : block + 1]
+        _, found, rest = (b"\n" + self._file.read(start, end - start)).partition(b"\n" + key)
+        return rest.partition(b"\n")[0].split(b" ") if found else []

@@ -1,7 +1,6 @@
 """Runs an installed model with ONNX Runtime. Only the worker subprocess imports this."""
 
 import json
-import threading
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,6 +8,7 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
+from afterword.embedding.file_reader import FileReader
 from afterword.embedding.model_folder import EMBEDDINGS, GRAPH, PARAMETERS
 from afterword.embedding.tokenizer import TextTokenizer
 from afterword.embedding.weights import ITEM_BYTES, Floats, to_floats
@@ -32,9 +32,7 @@ class LoadedModel:
         self._row_bytes: int = parameters["width"] * ITEM_BYTES[self._dtype]
         self._local_window: int = parameters["reach"]
         self._max_tokens: int = parameters["max_tokens"]
-        # Read row by row: a memory map would in time count the whole table as resident.
-        self._table = (folder / EMBEDDINGS).open("rb", buffering=0)
-        self._table_lock = threading.Lock()
+        self._table = FileReader(folder / EMBEDDINGS)
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -80,9 +78,7 @@ class LoadedModel:
         return vector
 
     def _read_token_embedding(self, token: int) -> bytes:
-        with self._table_lock:
-            self._table.seek(token * self._row_bytes)
-            row = self._table.read(self._row_bytes)
+        row = self._table.read(token * self._row_bytes, self._row_bytes)
         if len(row) != self._row_bytes:
             raise ValueError(f"the model has no embedding for token {token}")
         return row

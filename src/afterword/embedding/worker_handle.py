@@ -35,6 +35,8 @@ _INHERITED = (
     "SYSTEMROOT",
 )
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Otherwise glibc keeps the space of the weights' copies, which the load frees.
+_RELEASE_LARGE_BLOCKS = {"MALLOC_MMAP_THRESHOLD_": str(128 * 1024)}
 
 
 @dataclass
@@ -66,7 +68,7 @@ class WorkerHandle:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=inherited | NO_TELEMETRY | _ONE_CORE,
+            env=inherited | NO_TELEMETRY | _ONE_CORE | _RELEASE_LARGE_BLOCKS,
         )
         self._threads = [
             threading.Thread(target=job, args=(pipe,), name="afterword-encoder", daemon=True)
