@@ -36,7 +36,7 @@ class SignCodes:
         """The `first` vectors fill the first rows, and give the mean."""
         self._mean = np.einsum("ij,i->j", first["levels"], first["scale"]) / len(first)
         self._words = np.empty((-(-len(self._mean) // 64), 0), np.uint64)
-        self._offsets = self._factors = np.empty(0, np.float32)
+        self._offsets = self._factors = np.empty(0, np.float16)
         self.reserve(0, len(first))
         self[: len(first)] = first
 

@@ -50,8 +50,8 @@ class VectorCache:
         self._dtype = np.dtype([("scale", "<f4"), ("levels", np.int8, dimensions)])
         self._last_row = self._count = 0
         self._docs: NDArray[np.int64] = np.empty(0, np.int64)
-        self._row_ids: NDArray[np.int64] = np.empty(0, np.int64)
-        self._by_doc: Rows = np.empty(0, np.intp)
+        self._row_ids: NDArray[np.uint32] = np.empty(0, np.uint32)
+        self._by_doc: NDArray[np.int32] = np.empty(0, np.int32)
         # Rows take no memory until they are written.
         self._vectors: NDArray[np.void] | SignCodes = np.empty(_MAX_RESIDENT, self._dtype)
 
@@ -71,7 +71,8 @@ class VectorCache:
             else [index.vectors_of(self._model, self._last_row, only)]
         )
         count, most = self._count, self._count + last - self._last_row
-        self._docs, self._row_ids = (grown(x, count, most) for x in (self._docs, self._row_ids))
+        self._docs = grown(self._docs, count, most)
+        self._row_ids = grown(self._row_ids, count, most)
         vectors = self._vectors
         for row_ids, docs, stored in blocks:
             block = np.frombuffer(stored, self._dtype)
@@ -84,16 +85,16 @@ class VectorCache:
             vectors[rows] = block
             count = rows.stop
         self._vectors, self._count, self._last_row = vectors, count, last
-        self._by_doc = np.argsort(self._docs[:count], kind="stable")
+        self._by_doc = np.argsort(self._docs[:count], kind="stable").astype(np.int32)
 
     def rows_of(self, docs: Collection[int]) -> Rows:
         """Return the cache rows of those documents that have a vector."""
         if not self._count:
-            return self._by_doc
+            return np.empty(0, np.intp)
         targets, cached = np.fromiter(docs, np.int64, len(docs)), self._docs[: self._count]
         # The last row of a document, whose earlier ones have been deleted from the library.
         rows = self._by_doc[np.searchsorted(cached, targets, "right", self._by_doc) - 1]
-        return rows.compress(cached[rows] == targets)
+        return rows.compress(cached[rows] == targets).astype(np.intp)
 
     def rows_of_groups(self, groups: Iterable[int], *, without: Collection[int]) -> Rows:
         """Return the cache rows of these groups, except the documents in `without`.

@@ -164,10 +164,12 @@ class SearchIndex:
         """Return the documents that still need a vector of `model`, newest first."""
         newest = "time" if self.corpus in ("message", "excerpt") else "doc"
         searched = "kind != 'hand-off'" if self.corpus == "excerpt" else "doc NOT NULL"
+        # The inner query reads only indexes, which are far smaller than the table.
         found = self._connection.execute(
             f"""SELECT json_group_array(doc) FROM (
-                    SELECT doc FROM {self._table} WHERE state IN ('live', 'held') AND {searched}
-                    AND doc NOT IN (SELECT doc FROM {self._vectors} WHERE model = ?)
+                    SELECT doc FROM {self._table} WHERE state IN ('live', 'held') AND doc IN (
+                        SELECT doc FROM {self._table} AS record WHERE {searched} AND NOT EXISTS (
+                            SELECT 1 FROM {self._vectors} WHERE doc = record.doc AND model = ?))
                     ORDER BY {newest} DESC)""",
             (model,),
         ).get

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from afterword.agent.jobs import heap
 from afterword.errors import AfterwordError
 from afterword.files import try_lock
 from afterword.history.excerpts.job import refresh_excerpts
@@ -70,6 +71,7 @@ class EmbedJob:
                 except (AfterwordError, OSError) as error:
                     if was_woken:
                         logging.getLogger(__name__).warning("embedding: %s", type(error).__name__)
+                heap.release_free_pages()
             # A headless session ends before the job is ever idle.
             deadline = time.monotonic() + _LAST_REVERSALS_SECONDS
             with suppress(AfterwordError, OSError), database.busy_timeout(_LAST_REVERSALS_SECONDS):

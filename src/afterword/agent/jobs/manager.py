@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.agent.jobs import periodic
+from afterword.agent.jobs import heap, periodic
 from afterword.agent.jobs.capture import CaptureJob
 from afterword.agent.jobs.commits import CommitsJob
 from afterword.agent.jobs.embed import EmbedJob
@@ -29,6 +29,7 @@ class JobManager:
 
     def __init__(self, runtime: Runtime, host: str) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
+        heap.share_one_arena()
         self._runtime = runtime
         self._host = host
         self._embed_job = EmbedJob(runtime.locations)
