@@ -88,8 +88,11 @@ def _is_well_formed(request: Request) -> bool:
             return "approved" not in params
         case "command", {"name": str(), "input": str()}:
             return True
-        case "offer", {"query": str()}:
+        case ("offer", {"query": str()}) | ("question", {"command": str()}):
             return True
+        case "step", {"turn": 1, "messages": [{"kind": "call", "arguments": dict(given)} as one]}:
+            texts = (one.get("name"), one.get("said", ""), one.get("output", ""), *given.values())
+            return all(isinstance(each, str) for each in texts)
         case "step", {"turn": 1, "messages": [{"kind": "user", "id": "m1", "text": str()} as one]}:
             return "blocks" not in one
     return False
