@@ -145,6 +145,8 @@ class Reindexer:
 
     def _is_term_index_intact(self, corpus: Corpus) -> bool:
         try:
+            # FTS5's check uses the segment list of its last search, though others have written.
+            self._tables.corpus(corpus).index.postings("0", 1)
             return self._rows(f"PRAGMA integrity_check({corpus}_terms)") == [("ok",)]
         except (apsw.CorruptError, apsw.SQLError):
             return False
