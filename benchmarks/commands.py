@@ -90,8 +90,6 @@ STEPS = (
     Step("sync"),
     Step("sync stop"),
     Step("key rotate --yes"),
-    Step("forget --project"),
-    Step("undo", "undo, of forget --project"),
     Step("project move {d} --to {folder}/other"),
     Step("project link {folder}/other"),
     Step("project unlink"),
@@ -100,6 +98,8 @@ STEPS = (
     Step("purge --text --yes", input=_SECRET),
     Step("purge {a} --yes"),
     Step("purge --session {session} --yes"),
+    Step("forget --project"),
+    Step("undo", "undo, of forget --project"),
     Step("purge --project --yes"),
 )
 TOOLS = (

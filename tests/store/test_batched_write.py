@@ -5,14 +5,15 @@ from contextlib import closing
 
 import pytest
 from support.devices import code_of, device, state_of, sync_until_quiet
-from support.history import ago, faults, harvest, history, is_anywhere
+from support.history import ago, faults, harvest, history, is_anywhere, sql
 from support.library import configure, import_rows, message, texts
 
 import afterword
 from afterword.errors import Refused
 from afterword.locations import Locations
+from afterword.memory import purge_text
 from afterword.runtime import resources
-from afterword.store import batched_write
+from afterword.store import batched_write, snapshots
 from afterword.store.database import Database
 
 NOTES = [f"The quokka of pen {name} eats at noon" for name in "ABCDE"]
@@ -174,3 +175,45 @@ def test_a_tool_outwaits_a_rewrite_of_the_file(monkeypatch, request):
     is_waiting.set()
     holder.join()
     assert answer.startswith("Stored")
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_a_purge_of_text_takes_what_is_written_after_its_scan(
+    library, other, monkeypatch, tmp_path, is_restored
+):
+    scan_ahead = purge_text.scan_ahead
+    library.backups.write(tmp_path / "backup.db")
+    library.remember("The pen has no code")
+
+    def scan_and_write(*arguments):
+        prescan = scan_ahead(*arguments)
+        if is_restored:
+            # The next revision then has the row number of one that was scanned.
+            other.backups.restore(tmp_path / "backup.db", str)
+        other.remember("The pen opens with bandicoot")
+        import_rows(other, message("Is it still bandicoot?"))
+        sql(other, "UPDATE messages SET metadata = json_object('branch', 'bandicoot')")
+        return prescan
+
+    monkeypatch.setattr(purge_text, "scan_ahead", scan_and_write)
+    assert len(library.purge_text("bandicoot").erased) >= 7
+    assert not is_anywhere(library, "bandicoot")
+
+
+def test_a_restore_keeps_what_is_written_after_its_first_copy(
+    library, other, monkeypatch, tmp_path
+):
+    library.backups.write(tmp_path / "backup.db")
+    write_copy = snapshots.write_copy
+
+    def copy_and_write(source, *rest):
+        write_copy(source, *rest)
+        if source == library.locations.library:
+            monkeypatch.setattr(snapshots, "write_copy", write_copy)
+            other.remember("I prefer tabs")
+
+    monkeypatch.setattr(snapshots, "write_copy", copy_and_write)
+    kept = library.backups.restore(tmp_path / "backup.db", str).kept
+    assert texts(library.memories()) == NOTES
+    library.backups.restore(kept, str)
+    assert texts(library.memories()) == [*NOTES, "I prefer tabs"]

@@ -45,9 +45,10 @@ def find(workspace: Workspace, value: str) -> list[Occurrence]:
 def purge(workspace: Workspace, value: str) -> TextPurge:
     value, database = validate_value(value), workspace.runtime.database
     queue_when_busy.store_all(database.locations, LOCK_WAIT_SECONDS)
+    prescan = purge_text.scan_ahead(database, value)
     # Even before there is a library, since the first harvest would capture the value.
     with database.write(create=True) as tables:
-        erased = purge_text.erase(tables, value, ChangeStamp(Author.PERSON))
+        erased = purge_text.erase(tables, value, ChangeStamp(Author.PERSON), prescan)
     clean = purge_text.erase_copies(database, value)
     refresh_excerpts(database)
     return TextPurge(erased, remaining_copies(workspace, value, erased, clean))

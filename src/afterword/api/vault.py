@@ -51,11 +51,14 @@ class Vault(Facade):
         With `erase`, the person's value is purged from older records. That is the default, unless
         it is an ordinary word. For an agent, this project's messages that contain it are forgotten.
         """
-        from afterword.memory.purge_text import erase_copies  # Slow to import, and rarely needed.
+        # Slow to import, and rarely needed.
+        from afterword.memory.purge_text import erase_copies, scan_ahead
 
         ref = vault.validate_entry(ref, value)
+        needle = vault.search_text(value)
+        prescan = scan_ahead(self._workspace.runtime.database, needle) if needle else None
         with self._workspace.write(adds=True) as txn:
-            outcome = vault.store(txn, ref, value, erase=erase)
+            outcome = vault.store(txn, ref, value, erase=erase, prescan=prescan)
         if outcome.erased:
             # Any later purge erases the bytes that remain.
             with suppress(LibraryBusy):

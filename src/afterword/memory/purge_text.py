@@ -9,6 +9,7 @@ from afterword.records import ExcerptKind, Message, RawEvidence, Trust
 from afterword.store.database import Database
 from afterword.store.purge import redaction
 from afterword.store.purge.blocklist import redact_fields
+from afterword.store.purge.scan import Prescan
 from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
@@ -57,12 +58,20 @@ def find(tables: Tables, value: str) -> list[Occurrence]:
     return list(_occurrences(tables, redaction.find(tables, matcher), matcher))
 
 
-def erase(tables: Tables, value: str, stamp: ChangeStamp) -> list[Occurrence]:
+def scan_ahead(database: Database, value: str) -> Prescan:
+    """Search without the write lock, so that `erase` need search only what is written meanwhile."""
+    with database.read() as tables:
+        return Prescan.of(tables, matcher_for(value))
+
+
+def erase(
+    tables: Tables, value: str, stamp: ChangeStamp, prescan: Prescan | None = None
+) -> list[Occurrence]:
     """Blocklist and redact `value`. After the commit, the caller must call `erase_copies`."""
     if not any(each.is_of(value) for each in tables.blocklist.blocked()):
         tables.blocklist.block([Fingerprint.of(value)], stamp)
     matcher = matcher_for(value)
-    return list(_occurrences(tables, redaction.redact(tables, matcher), matcher))
+    return list(_occurrences(tables, redaction.redact(tables, matcher, prescan), matcher))
 
 
 def erase_copies(database: Database, value: str) -> set[str]:

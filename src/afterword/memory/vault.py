@@ -20,6 +20,7 @@ from afterword.text.value_matcher import MIN_VALUE_CHARS, ValueMatcher
 
 if TYPE_CHECKING:
     from afterword.memory.purge_text import Occurrence
+    from afterword.store.purge.scan import Prescan
 
 MAX_REF_CHARACTERS = 200
 _END_OF_REF = r"(?![./_~-]?[A-Za-z0-9])"
@@ -57,11 +58,18 @@ def visible_refs(txn: ReadTransaction) -> list[str]:
     return [ref for ref in refs if re.search(rf"vault: ?{re.escape(ref)}{_END_OF_REF}", text)]
 
 
-def store(txn: WriteTransaction, ref: str, value: str, *, erase: bool | None) -> VaultOutcome:
+def store(
+    txn: WriteTransaction,
+    ref: str,
+    value: str,
+    *,
+    erase: bool | None,
+    prescan: "Prescan | None" = None,
+) -> VaultOutcome:
     """Store an entry that `validate_entry` accepted, and deal with older copies of its value."""
     from afterword.memory import purge_text  # A hook only reads the vault.
 
-    tables, needle = txn.tables, _needle(value)
+    tables, needle = txn.tables, search_text(value)
     is_known = ref in tables.vault.all()
     if is_known and txn.caller.is_agent:
         raise Refused(
@@ -70,8 +78,10 @@ def store(txn: WriteTransaction, ref: str, value: str, *, erase: bool | None) ->
         )
     tables.vault.put(ref, value, txn.stamp)
     erases = not (txn.caller.is_agent or erase is False) and (erase or _is_secret(value))
-    erased = purge_text.erase(tables, needle, txn.stamp) if needle and erases else []
-    copies = _remaining_copies(txn, ValueMatcher([needle])) if needle and not erases else ()
+    erased = purge_text.erase(tables, needle, txn.stamp, prescan) if needle and erases else []
+    copies = (
+        _remaining_copies(txn, ValueMatcher([needle]), prescan) if needle and not erases else ()
+    )
     status: Literal["stored", "replaced"] = "replaced" if is_known else "stored"
     return VaultOutcome(
         status, ref, f"→ vault:{ref}", copies, _warning(needle, copies), tuple(erased)
@@ -82,7 +92,7 @@ def validate_entry(ref: str, value: str) -> str:
     """Validate a ref and its value, and return the normalized ref."""
     ref = validate_ref(ref)
     _check_value(value)
-    if find_secrets(ref) or ((needle := _needle(value)) and needle in ref):
+    if find_secrets(ref) or ((needle := search_text(value)) and needle in ref):
         raise InvalidInput("Not stored: the ref holds a secret. Use a name, like staging/db.")
     return ref
 
@@ -107,7 +117,7 @@ def _check_value(value: str) -> None:
         raise InvalidInput("Not stored: the value is over 64 KiB. Remember where the file is.")
 
 
-def _needle(value: str) -> str | None:
+def search_text(value: str) -> str | None:
     """Return the text to look for in records, or None if it is so short as to match by chance."""
     return value.strip() if len(value.strip()) >= MIN_VALUE_CHARS else None
 
@@ -116,7 +126,9 @@ def _is_secret(value: str) -> bool:
     return not re.fullmatch(_ORDINARY_WORD, value.strip())
 
 
-def _remaining_copies(txn: WriteTransaction, matcher: ValueMatcher) -> tuple[str, ...]:
+def _remaining_copies(
+    txn: WriteTransaction, matcher: ValueMatcher, prescan: "Prescan | None"
+) -> tuple[str, ...]:
     """Return the short ids of the records that contain the value.
 
     An agent cannot erase them, so for an agent the live messages among them are forgotten.
@@ -124,7 +136,7 @@ def _remaining_copies(txn: WriteTransaction, matcher: ValueMatcher) -> tuple[str
     from afterword.store.purge import redaction
 
     tables = txn.tables
-    found = redaction.find(tables, matcher)
+    found = redaction.find(tables, matcher, prescan)
     records: list[Record] = [*filter(None, map(tables.memories.get, found.bodies))]
     records += found.messages
     if txn.caller.is_agent:

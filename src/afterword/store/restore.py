@@ -112,6 +112,7 @@ class _Replacement:
                 self._draft() as draft,
                 closing(cipher.connect(draft, self.key)) as source,
                 closing(cipher.connect(library, current_key)) as live,
+                self._copy_ahead(current_key) as keep_copy,
             ):
                 is_same = IdentityHasher(live).digest("library") == IdentityHasher(source).digest(
                     "library"
@@ -119,7 +120,7 @@ class _Replacement:
                 with live.backup("main", source, "main") as backup:
                     # This copies nothing but takes the write lock, so no write or purge is missed.
                     backup.step(0)
-                    snapshots.write_copy(library, current_key, self.kept, current_key)
+                    keep_copy()
                     # The old device id has used sequence numbers that the snapshot lacks.
                     device = device_file.register_device(self.locations.device, current_key)
                     if is_same:
@@ -155,6 +156,28 @@ class _Replacement:
                 with suppress(FileNotFoundError):
                     Path(f"{library}{suffix}").rename(f"{self.kept}{suffix}")
             files.durable_rename(draft, library)
+
+    @contextmanager
+    def _copy_ahead(self, key: RecoveryKey) -> Iterator[Callable[[], None]]:
+        """Copy the library without the write lock. Call the result under the lock to keep the copy.
+
+        It copies again only if something was written in between.
+        """
+        library = self.locations.library
+        with (
+            closing(cipher.connect(library, key)) as watcher,
+            snapshots.draft_beside(self.kept) as copy,
+        ):
+            version = watcher.pragma("data_version")
+            snapshots.write_copy(library, key, copy, key)
+
+            def keep() -> None:
+                if watcher.pragma("data_version") == version:
+                    files.durable_rename(copy, self.kept)
+                else:
+                    snapshots.write_copy(library, key, self.kept, key)
+
+            yield keep
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:

@@ -115,6 +115,7 @@ class Applier:
                 raise ValueError(f"entry {header.id} does not agree with its memory")
             if is_known:
                 tables.memory_writer.rebuild(memory.id)  # It has replaced a salvage's placeholder.
+                tables.invalidate_caches()
             else:
                 tables.memory_writer.receive(n, memory, body["home"])
                 self._received_ids.add(memory.id)

@@ -8,13 +8,14 @@ from typing import Any
 
 import apsw
 
-from afterword.records import Excerpt, Gap, Message, Part, RawEvidence, Source
+from afterword.records import Excerpt, Gap, Message, Part, RawEvidence, Source, State
 from afterword.store.hash_chain import new_salt
 from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import IndexedExcerpt, terms_of
 from afterword.store.history.ledger import Ledger
 from afterword.store.ids import IdentityHasher
 from afterword.store.purge.blocklist import redact_fields
+from afterword.store.purge.scan import Prescan, matching_keys, matching_rows
 from afterword.store.tables import Tables
 from afterword.text.titles import title_for
 from afterword.text.value_matcher import ValueMatcher
@@ -69,22 +70,20 @@ class RedactionMatches:
         return Counter(kind for kind, _ in {(column.kind, row) for column, row, _ in self.cells})
 
 
-def find(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
+def find(tables: Tables, matcher: ValueMatcher, prescan: Prescan | None = None) -> RedactionMatches:
     """Find every record that contains a match. Nothing is changed."""
     execute = tables.connection.execute
-    rows = execute("SELECT doc, text, speaker, ref, metadata FROM messages WHERE state != 'purged'")
-    messages = tables.messages.by_docs(_matching_keys(rows, matcher)).values()
-    rows = execute("SELECT doc, parts, branch, folder FROM excerpts")
-    excerpts = tables.excerpts.by_docs(_matching_keys(rows, matcher))
-    docs = json.dumps(_matching_keys(execute("SELECT doc, title, text FROM passages"), matcher))
+    messages = tables.messages.by_docs(matching_rows(tables, "messages", matcher, prescan)).values()
+    excerpts = tables.excerpts.by_docs(matching_rows(tables, "excerpts", matcher, prescan))
+    docs = json.dumps(matching_rows(tables, "passages", matcher, prescan))
     pages = execute(
         """SELECT DISTINCT sources.id, project, sources.path, page FROM json_each(?)
            CROSS JOIN passages ON doc = value JOIN sources ON sources.id = source""",
         (docs,),
     )
     return RedactionMatches(
-        _redact_bodies(tables, matcher, 0),
-        [x for x in messages if redact_fields(x, matcher) != x],
+        _redact_bodies(tables, matcher, matching_rows(tables, "bodies", matcher, prescan)),
+        [x for x in messages if x.state is not State.PURGED and redact_fields(x, matcher) != x],
         {doc: x for doc, x in excerpts.items() if _redact_excerpt(x, matcher) != x},
         [(Source(*source), page) for *source, page in pages],
         tables.evidence.containing(matcher),
@@ -92,9 +91,11 @@ def find(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
     )
 
 
-def redact(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
+def redact(
+    tables: Tables, matcher: ValueMatcher, prescan: Prescan | None = None
+) -> RedactionMatches:
     """Redact every match. The caller must then rewrite the file, where purged bytes remain."""
-    matches = find(tables, matcher)
+    matches = find(tables, matcher, prescan)
     _rewrite_bodies(tables, matches.bodies)
     for message in matches.messages:
         tables.messages.rewrite(redact_fields(message, matcher))
@@ -115,7 +116,10 @@ def redact(tables: Tables, matcher: ValueMatcher) -> RedactionMatches:
 
 def redact_entries(tables: Tables, matcher: ValueMatcher, after: int) -> bool:
     """Redact only the revision log rows after `after`. Returns whether any had a match."""
-    bodies = _redact_bodies(tables, matcher, after) if matcher else {}
+    if not matcher:
+        return False
+    rows = tables.connection.execute("SELECT n, body FROM bodies WHERE n > ?", (after,))
+    bodies = _redact_bodies(tables, matcher, matching_keys(rows, matcher))
     _rewrite_bodies(tables, bodies)
     return bool(bodies)
 
@@ -138,9 +142,11 @@ def columns_containing(connection: apsw.Connection, matcher: ValueMatcher) -> It
         yield "chunks.data"
 
 
-def _redact_bodies(tables: Tables, matcher: ValueMatcher, after: int) -> dict[str, dict[int, str]]:
+def _redact_bodies(
+    tables: Tables, matcher: ValueMatcher, rows: list[int]
+) -> dict[str, dict[int, str]]:
     execute, matches = tables.connection.execute, dict[str, dict[int, str]]()
-    for n in _matching_keys(execute("SELECT n, body FROM bodies WHERE n > ?", (after,)), matcher):
+    for n in rows:
         query = "SELECT subject, body FROM log JOIN bodies USING (n) WHERE n = ?"
         subject, text = execute(query, (n,)).get
         body = json.loads(text)
@@ -203,11 +209,6 @@ def _redact_cells(
                 yield column, row, json.dumps(clean)
             else:
                 yield column, row, matcher.redact(text)
-
-
-def _matching_keys(rows: apsw.Cursor, matcher: ValueMatcher) -> list[int]:
-    """Return the first column of each row whose other columns contain a match."""
-    return [key for key, *texts in rows if matcher.matches("\0".join(filter(None, texts)))]
 
 
 def _batches(rows: apsw.Cursor) -> Iterator[list[Any]]:
