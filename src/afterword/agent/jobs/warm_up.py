@@ -39,6 +39,7 @@ Decided on 2026-01-15: we use PostgreSQL 16 instead of MySQL, because it doesn't
 # What the events import where they use it, in the order in which a session needs it.
 _MODULES = (
     "api.status",
+    "agent.start_hints",
     "history.capture_off",
     "history.hook_sessions",
     "text.open_items",

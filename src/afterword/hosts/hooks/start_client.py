@@ -22,6 +22,8 @@ MAX_EVENT_BYTES = 64 * 1024
 _PROTOCOL = 1
 # A server may be busy, or suspended with its host.
 _GREETING_SECONDS = 0.1
+# This host's server is not suspended, and may still be storing this very session's turn.
+_OWN_GREETING_SECONDS = 1.0
 _ANSWER_SECONDS = 12.0
 _MAX_SERVERS = 3
 
@@ -61,14 +63,18 @@ def _sockets(folder: str) -> list[str]:
     """Return the sockets to try. Those of this hook's own host come first."""
     with suppress(OSError):
         names = os.listdir(folder)  # noqa: PTH208
-        names.sort(key=lambda name: not name.startswith(f"{os.getppid()}."))
+        names.sort(key=lambda name: not _is_own(name))
         return [f"{folder}/{name}" for name in names[:_MAX_SERVERS]]
     return []
 
 
+def _is_own(path: str) -> bool:
+    return path.rpartition("/")[2].startswith(f"{os.getppid()}.")
+
+
 def _ask(path: str, host: str, variables: dict[str, str], event: bytes) -> bytes:
     with closing(_socket.socket(_socket.AF_UNIX)) as connection:
-        connection.settimeout(_GREETING_SECONDS)
+        connection.settimeout(_OWN_GREETING_SECONDS if _is_own(path) else _GREETING_SECONDS)
         with address_of(path) as address:
             connection.connect(address)
         greeting = b""

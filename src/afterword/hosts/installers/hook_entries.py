@@ -18,6 +18,8 @@ MODULE = "afterword.hosts.hooks"
 TIMEOUT_SECONDS = 15
 """A backstop: the hook enforces shorter deadlines of its own."""
 
+_CALL_TIMEOUT_SECONDS = 5
+"""A server that hangs costs this much at each tool call."""
 _COMMAND, _TOOL = "command", "mcp_tool"
 _COMMON_FIELDS = ("hook_event_name", "session_id", "transcript_path", "cwd")
 
@@ -76,14 +78,16 @@ def add(spec: HookSpec, document: Document) -> None:
     first = first_of_each_slot()
     for slot in slots(spec):
         handler = (_tool_handler if slot.type == _TOOL else _command_handler)(spec, slot.event)
+        is_at_call = slot.event == "PreToolUse" or slot.event in spec.adapter.result_events
+        timeout = {"timeout": _CALL_TIMEOUT_SECONDS if is_at_call else TIMEOUT_SECONDS}
         if slot in first:
             existing = document.get(first[slot])
             kept_fields = {key: value for key, value in existing.items() if key != "args"}
-            document.put(first[slot], {"timeout": TIMEOUT_SECONDS} | kept_fields | handler)
+            document.put(first[slot], timeout | kept_fields | handler)
         else:
             groups = document.get(("hooks", slot.event))
             end = len(groups) if isinstance(groups, list) else 0
-            group = {"hooks": [handler | {"timeout": TIMEOUT_SECONDS}]}
+            group = {"hooks": [handler | timeout]}
             document.put(("hooks", slot.event, end), _matcher(spec, slot.event) | group)
 
 
