@@ -21,8 +21,6 @@ from afterword.store.reindex_job import reindex_outdated
 
 
 def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(10)
     with closing(Runtime(Locations.find())) as runtime, suppress(AfterwordError):
         runtime.host_settings = json.loads(sys.stdin.buffer.readline())
         threading.Thread(target=_exit_with_parent, daemon=True).start()

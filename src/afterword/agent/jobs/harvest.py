@@ -1,6 +1,7 @@
 """Background job that harvests the hosts' session logs."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 _STOP_WAIT_SECONDS = 2.0
+_NICENESS = 10
 
 
 def start_history_process(
@@ -21,6 +23,10 @@ def start_history_process(
         stderr=subprocess.DEVNULL,
         bufsize=0,
     )
+    # Not by the process itself, whose imports would compete with the model's load and a first turn.
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _NICENESS)
     assert process.stdin
     with suppress(BrokenPipeError):
         process.stdin.write(json.dumps(host_settings).encode() + b"\n")
