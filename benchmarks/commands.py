@@ -33,7 +33,7 @@ _SECRET = "correct-horse-4417-battery"
 
 
 class Step(NamedTuple):
-    """One command line. Its words may name the fields of `_subjects`."""
+    """One command line. Its words and input may name the fields of `_subjects`."""
 
     line: str
     label: str = ""
@@ -87,6 +87,12 @@ STEPS = (
     Step("backup {folder}/backup.db"),
     Step("backup --restore {folder}/backup.db"),
     Step("sync init {folder}/remote --history"),
+    Step(
+        "sync init {folder}/remote --history",
+        "sync init, on a new device",
+        "{code}",
+        in_new_home=True,
+    ),
     Step("sync"),
     Step("sync stop"),
     Step("key rotate --yes"),
@@ -144,10 +150,11 @@ def run(
                 with _timed(pid, Locations.find(None)) as figures:
                     call("tools/call", name=name, arguments=values)
                 yield name, figures
-        for step in steps:
-            home = str(folder / "new") if step.in_new_home else None
+        for number, step in enumerate(steps):
+            home = str(folder / f"home-{number}") if step.in_new_home else None
             words = [x.format(**names) for x in step.line.split()]
-            yield step.label or _label(step), _run_command(words, step, project, home)
+            typed = step._replace(input=step.input.format(**names))
+            yield step.label or _label(step), _run_command(words, typed, project, home)
 
 
 def _label(step: Step) -> str:
@@ -161,6 +168,7 @@ def _subjects(project: Path) -> dict[str, str]:
         memories, sessions = library.memories(), library.history.sessions()
         return dict(zip("abcd", (x.id for x in memories), strict=False)) | {
             "words": " ".join(memories[0].text.split()[:8]).lstrip("-"),
+            "code": library.recovery_code(),
             "entity": library.graph().entities[0].name,
             "session": sessions[len(sessions) // 2].id,
         }

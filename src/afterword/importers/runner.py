@@ -21,7 +21,7 @@ from afterword.text.secrets import redact
 from afterword.text.titles import truncate
 
 # Short transactions, so that a running host can write in between.
-_BATCH_RECORDS = 500
+_BATCH_RECORDS = 200
 _BATCH_CHARACTERS = 2 * 1024 * 1024
 _MAX_NAME_LENGTH = 200
 
