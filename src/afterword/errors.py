@@ -130,6 +130,10 @@ class RemoteError(AfterwordError):
     """The remote search endpoint gave no usable answer. Local recall is not affected."""
 
 
+class DistillError(AfterwordError):
+    """The person's model gave no usable answer. Nothing was stored, and it can be asked again."""
+
+
 class HostError(AfterwordError):
     """A host's files cannot be found, read or changed."""
 

@@ -195,6 +195,15 @@ class Drift:
     state: Literal["gone", "changed"]
 
 
+@dataclass(frozen=True)
+class Quote:
+    """The words of a session that a distilled note rests on."""
+
+    text: str
+    is_typed: bool = False
+    """Whether the person typed them."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """One revision of a memory. `project` is None for a personal one."""
@@ -231,6 +240,8 @@ class Memory:
     proposal: Proposal | None = None
     evidence: tuple[str, ...] = ()
     """The ids of the history messages that it came from."""
+    quote: Quote | None = None
+    """Set for a note that a model distilled from the session in `provenance`."""
     derived_from: str | None = None
     """For a personal memory, the project whose sessions or memory it came out of."""
     score: float | None = None
@@ -262,6 +273,16 @@ class Memory:
     @property
     def is_expired(self) -> bool:
         return self.expires is not None and self.expires <= now()
+
+    @property
+    def is_distilled(self) -> bool:
+        """Whether a model took it from a session, and the person has not confirmed it."""
+        return self.quote is not None and self.trust is not Trust.CONFIRMED
+
+    @property
+    def is_hand_off(self) -> bool:
+        """Whether it is a model's account of where its session stopped."""
+        return self.is_distilled and self.kind is Kind.PROGRESS
 
 
 DERIVED_FIELDS = ("revision", "scope", "track", "lifecycle")

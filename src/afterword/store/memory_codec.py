@@ -16,6 +16,7 @@ from afterword.records import (
     Memory,
     Proposal,
     Provenance,
+    Quote,
     State,
     Trust,
     as_dict,
@@ -30,8 +31,9 @@ _EXTRA_FIELDS = ("home", "barred", "origin")
 def to_body(memory: Memory) -> dict[str, Any]:
     """Serialize a memory as the body of a revision, without its derived fields."""
     body = as_dict(memory)
-    if not memory.overrides:
-        del body["overrides"]  # So that it equals the same edit in format 1.
+    for name in ("overrides", "quote"):
+        if not body[name]:
+            del body[name]  # So that it equals the same edit in format 1.
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
 
 
@@ -65,6 +67,7 @@ def _parse(revision: str, text: str, project: str | None) -> Memory:
         anchors=tuple(Anchor(**each) for each in body["anchors"]),
         refs=tuple(body.get("refs", ())),
         overrides=tuple(body.get("overrides", ())),
+        quote=Quote(**body["quote"]) if body.get("quote") else None,
         revision=revision,
         project=project,
         state=State(body["state"]),

@@ -364,6 +364,9 @@ ALTER TABLE sessions ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN rules_version INTEGER;
 ALTER TABLE sessions ADD COLUMN is_scripted INTEGER;
 
+-- The time of the last message that a model has taken notes from.
+ALTER TABLE sessions ADD COLUMN distilled_until REAL;
+
 -- The excerpts of one project, as it was before any merge. `tag` begins their terms and their
 -- document numbers. `commits_read` says at which head its commits were last read.
 CREATE TABLE excerpt_groups (

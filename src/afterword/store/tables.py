@@ -14,6 +14,7 @@ from afterword.store.clock import VerifiedClock
 from afterword.store.concurrent_edits import Forks
 from afterword.store.flags import Flags
 from afterword.store.graph import Graph
+from afterword.store.history.distilled import DistillProgress
 from afterword.store.history.evidence import EvidenceStore
 from afterword.store.history.excerpts import Excerpts
 from afterword.store.history.ledger import Ledger
@@ -87,6 +88,7 @@ class Tables:
         self.ledger = Ledger(connection, device)
         self.sessions = HistorySessions(connection)
         self.excerpts = Excerpts(connection, self.identity)
+        self.distilled = DistillProgress(connection)
         self.reversal_links = ReversalLinks(connection)
         self.messages = Messages(
             connection, self.revision_log, self.ledger, self.sessions, self.excerpts

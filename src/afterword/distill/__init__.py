@@ -1,0 +1,1 @@
+"""Has the person's own model take notes from finished sessions."""
