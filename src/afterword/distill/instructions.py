@@ -20,7 +20,8 @@ reviewed, one-off requests, general knowledge and what the memories already say.
 have nothing.
 
 Answer with JSON only: {{"notes":[at most {MAX_NOTES}],"hand_off":"..."}}. A note has:
-"kind": preference (how the person wants all future work done), decision, failure, procedure or fact.
+"kind": preference (how the person wants all future work done), decision, failure, procedure or \
+fact.
 "text": one point that stands alone, in at most 40 words of the person's language, with the \
 exact names, commands and numbers. Give the final outcome only.
 "triggers": {_TRIGGERS}.

@@ -16,6 +16,7 @@ from afterword.errors import InvalidInput, Refused
 from afterword.history.excerpts.rounds import metadata_of
 from afterword.memory import writes
 from afterword.memory.write_transaction import WriteTransaction
+from afterword.recall.distilled_notes import MAX_HAND_OFFS
 from afterword.records import (
     Author,
     Caller,
@@ -41,7 +42,6 @@ HAND_OFF_LIFETIME = timedelta(days=30)
 
 _MAX_ANSWER_TOKENS = 4096
 _HAND_OFF_QUOTE_TOKENS = 20
-_COMPARED_HAND_OFFS = 20
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def next_task(runtime: Runtime, session: PendingSession) -> NotesTask | None:
 
     None if nothing is left that is worth a request. The session is then no longer pending.
     """
-    location = ProjectLocation("", {}, id=session.project)
+    location = ProjectLocation(session.project, {}, id=session.project)
     caller = Caller(Author.AGENT, session.host, session.name)
     workspace = Workspace(runtime, Path.home(), caller, at=location)
     with workspace.read() as txn:
@@ -161,10 +161,8 @@ def _store_hand_off(txn: WriteTransaction, text: str, part: SessionPart) -> None
         kind=Kind.PROGRESS,
         expires=last.message.time + HAND_OFF_LIFETIME,
     )
-    latest = txn.tables.memories.latest(txn.view, Kind.PROGRESS, _COMPARED_HAND_OFFS)
-    earlier = next(
-        (x for x in latest if x.is_hand_off and x.provenance.branch == note.provenance.branch), None
-    )
+    latest = txn.tables.memories.latest(txn.view, Kind.PROGRESS, MAX_HAND_OFFS, distilled=True)
+    earlier = next((x for x in latest if x.provenance.branch == note.provenance.branch), None)
     if not txn.view.strict and not (earlier and earlier.updated > note.updated):
         _store(txn, replace(note, supersedes=earlier.id if earlier else None))
 

@@ -11,6 +11,7 @@ from afterword.recall.rank_memories import CorpusSearch
 from afterword.recall.scoring import PASSAGE_DISCOUNT, ScoredRecord, apply_discount, best_first
 from afterword.recall.sources.portable_dedupe import drop_published_duplicates
 from afterword.recall.sources.tencentdb import TencentDBRetriever
+from afterword.records import Memory, Record
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
@@ -36,7 +37,9 @@ def passing_gate(
     memories = CorpusSearch(tables, "memory", sizes, adapt_query(query))
     pages = CorpusSearch(tables, "passage", page_sizes, query)
 
-    passed = gate_model.above_threshold(memories.ranked(top_k), query, len(sizes), threshold)
+    # A hand-off comes at a session's start, and is out of date for any other purpose.
+    candidates = [x for x in memories.ranked(top_k) if not _is_hand_off(x.record)]
+    passed = gate_model.above_threshold(candidates, query, len(sizes), threshold)
     passed = rerank_near_duplicates(passed, query.terms)
     passages = gate_model.above_threshold(
         pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY + threshold
@@ -51,3 +54,7 @@ def passing_gate(
                 tables, view, query, facts, messages, tencentdb.size, passed
             )
     return best_first(passed)
+
+
+def _is_hand_off(record: Record) -> bool:
+    return isinstance(record, Memory) and record.is_hand_off

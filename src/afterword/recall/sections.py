@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from afterword.recall.distilled_notes import hand_off_note, standing_notes
 from afterword.recall.excerpts.selection import MAX_HITS, ExcerptSelector
 from afterword.recall.gate import passing_gate
 from afterword.recall.hits import build_hits
@@ -14,7 +15,7 @@ from afterword.recall.scoring import ScoredRecord
 from afterword.recall.semantic import Embedder
 from afterword.recall.sources.tencentdb import TencentDBRetriever
 from afterword.recall.token_budget import Budget, Limit, fit, fit_titles_first
-from afterword.records import Hit, Kind, Memory, Record
+from afterword.records import Excerpt, Hit, Kind, Memory, Record
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -121,11 +122,16 @@ def pins_and_rules(request: RecallRequest) -> list[Hit]:
 
 
 def instructions(request: RecallRequest) -> list[Hit]:
-    """The person's standing instructions, as excerpts from history."""
+    """The person's standing instructions, as distilled notes and then as excerpts from history."""
     if not request.settings.instruction_tokens:
         return []
-    found = request.excerpts.instructions()
-    return request.fit_excerpts(found, Limit(tokens=request.settings.instruction_tokens))
+    limit = Limit(tokens=request.settings.instruction_tokens)
+    notes = fit(
+        request.new_hits(standing_notes(request.tables, request.view)),
+        request.budget.limit(limit),
+        titles_only=request.settings.titles_only,
+    )
+    return [*notes, *request.fit_excerpts(request.excerpts.instructions(), limit, notes)]
 
 
 def brief(request: RecallRequest) -> list[Hit]:
@@ -142,11 +148,20 @@ def brief(request: RecallRequest) -> list[Hit]:
     memories = request.new_hits(
         x for x in latest if not (x.kind is Kind.NEXT and excerpts.is_finished(x.text, x.updated))
     )
-    hand_off = request.fit_excerpts(excerpts.hand_off(), limit)
+    hand_off = _hand_off(request, limit)
     limit = request.budget.limit(limit)
     if request.settings.titles_only:
         return [*hand_off, *fit(memories, limit, after=hand_off, titles_only=True)]
     return [*hand_off, *fit_titles_first(memories, limit, after=hand_off)]
+
+
+def _hand_off(request: RecallRequest, limit: Limit) -> list[Hit]:
+    derived = request.excerpts.hand_off()
+    excerpt = next((x.record for x in derived if isinstance(x.record, Excerpt)), None)
+    if note := hand_off_note(request.tables, request.view, excerpt):
+        hits, titles_only = request.new_hits([note]), request.settings.titles_only
+        return fit(hits, request.budget.limit(limit), titles_only=titles_only)
+    return request.fit_excerpts(derived, limit)
 
 
 def query_matches(request: RecallRequest) -> list[Hit]:

@@ -231,9 +231,12 @@ class Memories:
             self._connection.execute(f"{weakest}, created LIMIT 1", visibility.bindings).get
         )
 
-    def latest(self, visibility: Visibility, kind: Kind, limit: int) -> list[Memory]:
-        """Return the project's newest recallable memories of a kind."""
-        newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project
+    def latest(
+        self, visibility: Visibility, kind: Kind, limit: int, *, distilled: bool = False
+    ) -> list[Memory]:
+        """Return the project's newest recallable memories of a kind: distilled, or the others."""
+        origin = "quoted IS NOT NULL" if distilled else "quoted IS NULL"
+        newest = f"""SELECT id FROM memories WHERE kind = :kind AND project = :project AND {origin}
                      AND {IS_RECALLABLE} ORDER BY updated DESC LIMIT :limit"""
         parameters = {**visibility.bindings, "kind": kind, "limit": limit}
         found = self._select(f"memories.id IN ({newest})", parameters)
@@ -275,6 +278,11 @@ class Memories:
                    WHERE value IN (SELECT value FROM json_each(:ids)))""",
             {"ids": json.dumps(list(messages))},
         )
+
+    def distilled_from(self, messages: Iterable[str]) -> list[Memory]:
+        """Return the unconfirmed notes, in any state, that quote any of these messages."""
+        condition = "quoted IN (SELECT value FROM json_each(:ids))"
+        return self._select(condition, {"ids": json.dumps([*messages])})
 
     def anchored(self, visibility: Visibility) -> list[Memory]:
         """Return the live memories that have anchors."""

@@ -495,6 +495,11 @@ CREATE TABLE awaited_messages (id TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT,
 ALTER TABLE memories ADD COLUMN overrides TEXT;
 CREATE INDEX memories_overriding ON memories (project) WHERE overrides IS NOT NULL;
 
+-- The message that a distilled note quotes, until the person confirms the note.
+ALTER TABLE memories ADD COLUMN quoted TEXT;
+CREATE INDEX memories_by_quoted ON memories (quoted) WHERE quoted IS NOT NULL;
+CREATE INDEX memories_distilled ON memories (project, kind, updated) WHERE quoted IS NOT NULL;
+
 -- See `rejections.py`. They are worked out as far as the log's row `n`.
 CREATE TABLE rejections (
     mark   TEXT NOT NULL,

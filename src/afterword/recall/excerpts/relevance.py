@@ -39,6 +39,8 @@ _MAX_FITTED_SESSION_LENGTH = 200
 # the training stories.
 _LOW_PRIOR_PENALTY = 1.0
 _LARGE_CORPUS_SLOPE = 0.3
+# A model read it, and either took a note in its place or found nothing to keep.
+_DISTILLED_PENALTY = 2.0
 
 
 class ExcerptMatch(NamedTuple):
@@ -49,6 +51,7 @@ class ExcerptMatch(NamedTuple):
     features: dict[str, float]
     size: int
     """The number of excerpts in the project."""
+    is_distilled: bool = False
 
     @property
     def logit(self) -> float:
@@ -58,7 +61,8 @@ class ExcerptMatch(NamedTuple):
         if self.excerpt.kind is ExcerptKind.EXCHANGE and self.features["prior"] < 0:
             penalty += _LOW_PRIOR_PENALTY
         logit = weights.split_logit(model, self.features, self.size, self._density) - penalty
-        return max(logit, 0.0) if self._is_strong_match else logit
+        logit = max(logit, 0.0) if self._is_strong_match else logit
+        return logit - _DISTILLED_PENALTY * self.is_distilled
 
     @property
     def _is_strong_match(self) -> bool:
@@ -137,10 +141,11 @@ def matches_for(
         x for term, x in keywords.weights.items() if not term.startswith(CONCEPT_PREFIX)
     )
     matches = []
+    distilled = tables.excerpts.distilled(kept)
     for doc, excerpt in tables.excerpts.recallable(view, kept).items():
         features = common | _excerpt_features(excerpt, branch) | semantic.get(doc, {})
         features |= _keyword_features(doc, excerpt, keywords, best, query_idf or 1.0)
-        matches.append(ExcerptMatch(doc, excerpt, features, index.size))
+        matches.append(ExcerptMatch(doc, excerpt, features, index.size, doc in distilled))
     return matches
 
 

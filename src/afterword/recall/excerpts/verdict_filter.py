@@ -10,6 +10,7 @@ _NEAREST_MEMORIES = 5
 _DUPLICATE_CONTAINMENT = 0.9
 _MIN_COMPARED_CONTAINMENT = 0.2
 _MIN_VERDICT_CONTAINMENT = 0.8
+_MIN_COVERED_CONTAINMENT = 0.2
 
 
 def is_valid(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
@@ -22,6 +23,8 @@ def is_valid(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
 
 def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
     """Whether it repeats a retired, purged or rejected text, or a memory supersedes it."""
+    if _is_covered(tables, excerpt):
+        return True
     terms = term_set(excerpt.text)
     for text, is_verdict in tables.memories.former_texts(view, terms).items():
         # A verdict on a long excerpt does not apply to a short one that shares a sentence with it.
@@ -34,6 +37,18 @@ def _is_overruled(tables: Tables, view: Visibility, excerpt: Excerpt) -> bool:
         return True
     nearest = tables.memories.most_overlapping(view, terms, _NEAREST_MEMORIES)
     return any(_is_superseded_by(excerpt, x) for x in nearest if x.is_active and not x.is_expired)
+
+
+def _is_covered(tables: Tables, excerpt: Excerpt) -> bool:
+    """Whether a distilled note says it. It then goes with that note, when that is replaced."""
+    # A fix has the exact command and error, and a note can be a hand-off of the same messages.
+    if excerpt.kind in (ExcerptKind.FIX, ExcerptKind.HAND_OFF) or not excerpt.evidence:
+        return False
+    terms = term_set(excerpt.text)
+    return any(
+        not note.is_hand_off and containment(term_set(note.text), terms) >= _MIN_COVERED_CONTAINMENT
+        for note in tables.memories.distilled_from(excerpt.evidence)
+    )
 
 
 def contradicts(excerpt: Excerpt, text: str) -> bool:

@@ -40,6 +40,7 @@ _IS_IN_CONTEXT = f"""({_IS_OF_OWN_SESSION} OR session IS NULL AND time > max(:vi
     (SELECT min(time) FROM excerpts WHERE session IN ({_OWN_SESSION}))))"""
 _IS_UNEXPIRED = "coalesce(expires > :now, true)"
 _IS_RECALLABLE = f"{_IS_UNEXPIRED} AND NOT coalesce({_IS_IN_CONTEXT}, false)"
+_IS_DISTILLED = "coalesce(time <= (SELECT distilled_until FROM sessions WHERE n = session), false)"
 _DOCS = "(SELECT value FROM json_each(:docs))"
 
 
@@ -123,9 +124,13 @@ class Excerpts:
         return {doc: terms.split() for doc, terms in rows}
 
     def instructions(self, view: Visibility, limit: int) -> dict[int, Excerpt]:
-        """Return the project's latest recallable instructions that have a positive prior."""
+        """Return the project's latest recallable instructions that have a positive prior.
+
+        A model picks better, so those that it has read are left to its notes.
+        """
+        applies = f"{_IS_RECALLABLE} AND NOT {_IS_DISTILLED}"
         return self._select(
-            f"doc IN ({_latest('prior > 0', _IS_RECALLABLE)} LIMIT :most)",
+            f"doc IN ({_latest('prior > 0', applies)} LIMIT :most)",
             {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": limit},
         )
 
@@ -141,6 +146,11 @@ class Excerpts:
             if found := self._select(f"doc IN ({_latest('true', condition)} LIMIT 1)", bindings):
                 return next(iter(found.values()))
         return None
+
+    def distilled(self, docs: Iterable[int]) -> set[int]:
+        """Return those of the documents whose messages a model has read for notes."""
+        query = f"SELECT doc FROM excerpts WHERE doc IN {_DOCS} AND {_IS_DISTILLED}"
+        return {x for (x,) in self._connection.execute(query, {"docs": json.dumps([*docs])})}
 
     def of_kinds(self, view: Visibility, kinds: Iterable[ExcerptKind]) -> set[int]:
         """Return the document ids of the project's excerpts of these kinds."""

@@ -1,0 +1,44 @@
+"""Selects the distilled notes that stand in for standing instructions and for the hand-off."""
+
+from afterword.records import Excerpt, Kind, Memory
+from afterword.store.tables import Tables
+from afterword.store.visibility import Visibility
+from afterword.text.similarity import containment, term_set
+
+MAX_HAND_OFFS = 20
+"""Each branch has one, and only the latest are looked at."""
+MIN_QUOTED_SHARE = 0.2
+
+_MAX_INSTRUCTIONS = 40
+
+
+def standing_notes(tables: Tables, view: Visibility) -> list[Memory]:
+    """Return the preferences that rest on the person's typed words, latest first."""
+    found = tables.memories.latest(view, Kind.PREFERENCE, _MAX_INSTRUCTIONS, distilled=True)
+    return [*filter(is_standing, found)]
+
+
+def is_standing(note: Memory) -> bool:
+    """Whether the person typed what the note says.
+
+    A paste could make the model attach any text to words that the person did type.
+    """
+    if not (note.quote and note.quote.is_typed and note.kind is Kind.PREFERENCE):
+        return False
+    return containment(term_set(note.text), term_set(note.quote.text)) >= MIN_QUOTED_SHARE
+
+
+def hand_off_note(tables: Tables, view: Visibility, derived: Excerpt | None) -> Memory | None:
+    """Return this branch's distilled hand-off, unless the `derived` one is later."""
+    branch = view.worktree.branch if view.worktree else None
+    for note in tables.memories.latest(view, Kind.PROGRESS, MAX_HAND_OFFS, distilled=True):
+        if derived and derived.time > note.updated:
+            return None
+        is_in_context = (
+            note.provenance.session == view.session
+            and note.updated.timestamp() > view.visible_since
+        )
+        is_here = None in (branch, note.provenance.branch) or note.provenance.branch == branch
+        if is_here and not is_in_context:
+            return note
+    return None
