@@ -62,6 +62,7 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
     words = memories[0].text.split()
     return {
         "Review, with 20 waiting": "review",
+        "Review: doubts": "doubts",
         "Memories": "memories",
         "Memories, the last page": "memories?page=99999",
         "Memories, one letter typed": "memories?q=s",

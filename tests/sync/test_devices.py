@@ -177,6 +177,19 @@ def test_history_travels_only_if_asked_and_so_do_its_purges(pair, remote):
     assert not faults(laptop)
 
 
+def test_history_in_many_batches_arrives_whole_and_in_its_states(pair, remote, monkeypatch):
+    monkeypatch.setattr("afterword.sync.sync_run.BATCH_CHARACTERS", 1)
+    laptop, desk = pair
+    import_rows(laptop, *(message(f"We spoke of island {n}.") for n in range(5)))
+    *_, forgotten, _ = messages(laptop)
+    laptop.forget(forgotten.id)
+    laptop.sync.init(str(remote), history=True)
+    desk.sync.run()
+    states = "SELECT id, state FROM messages ORDER BY id"
+    assert sql(desk, states) == sql(laptop, states)
+    assert (forgotten.id, "forgotten") in sql(desk, states)
+
+
 def test_plain_undo_leaves_other_devices_changes(pair):
     shared(pair)
     with pytest.raises(NotFound):

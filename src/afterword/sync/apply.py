@@ -38,6 +38,8 @@ class ApplyStats:
     has_purged: bool = False
     purged_values: list[Fingerprint] = field(default_factory=list)
     """Fingerprints of the values that other devices have purged."""
+    has_replayed_states: bool = False
+    """Whether this sync has given the messages their states, and recorded those of absent ones."""
 
 
 class Applier:
@@ -68,7 +70,11 @@ class Applier:
             self._apply_message(message)
         if self._touches_history:
             session_moves.replay_moves(self._tables)
-            self._apply_message_states()
+            # It reads the whole log. A live message that is added later takes its recorded state.
+            are_live = all(message.state is State.LIVE for message in batch.messages)
+            if batch.entries or not (are_live and self._stats.has_replayed_states):
+                self._apply_message_states()
+                self._stats.has_replayed_states = True
 
     @cached_property
     def _deleted(self) -> DeletedRecords:

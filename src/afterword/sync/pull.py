@@ -130,7 +130,7 @@ class Puller:
                 rejections.apply_received(tables, rejected, settings)
                 record_batch(tables, slot, taken, batch)
         except (*MALFORMED, apsw.ConstraintError) as error:
-            self.stats.received = before
+            self.stats.received, self.stats.has_replayed_states = before, False
             self.streams.failures[slot] = BatchFailure(
                 FailureCause.REFUSED, f"cannot be applied: {error}", is_format_1
             )

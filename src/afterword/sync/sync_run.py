@@ -177,11 +177,14 @@ class SyncRun:
 
     def _push(self, device: str, key: bytes, streams: Streams) -> bool:
         """Send all unsent changes, in batches. Return whether anything was sent."""
-        has_sent = False
+        has_sent, last_message = False, None
         while True:
             with self.runtime.database.read() as tables:
-                batch = _next_batch(tables, streams.watermarks, history=self.binding.history)
+                batch = _next_batch(
+                    tables, streams.watermarks, last_message, history=self.binding.history
+                )
                 to_replace = RemoteBatches(tables.connection).replaced(announced=False)
+            last_message = batch.messages[-1].id if batch.messages else None
             is_last = not (batch.entries or batch.messages)
             if is_last:
                 # Only now does the remote again have everything that we had from these devices.
@@ -221,7 +224,9 @@ class SyncRun:
         return command_for("sync", "init", self.binding.target, *options)
 
 
-def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> SyncBatch:
+def _next_batch(
+    tables: Tables, needs: Mapping[str, int], last_message: str | None, *, history: bool
+) -> SyncBatch:
     """Collect unsent entries, and then unsent messages, up to about `BATCH_CHARACTERS`."""
     remote, budget = SyncState(tables.connection), BATCH_CHARACTERS
     entries: list[SyncEntry] = []
@@ -236,7 +241,7 @@ def _next_batch(tables: Tables, needs: Mapping[str, int], *, history: bool) -> S
             break
     # Only after the last entry, which may be the one that creates their project.
     if history and budget > 0:
-        for message in filter(None, map(tables.messages.get, remote.unsent_messages())):
+        for message in filter(None, map(tables.messages.get, remote.unsent_messages(last_message))):
             messages.append(message)
             size = len(message.text) + len(metadata_to_json(message.metadata) or "")
             if (budget := budget - _ITEM_OVERHEAD_CHARACTERS - size) <= 0:

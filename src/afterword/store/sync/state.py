@@ -103,9 +103,16 @@ class SyncState:
         for *header, digest, chain, salt, body in rows:
             yield SyncEntry(EntryHeader(*header), digest, chain, body and (salt, body))
 
-    def unsent_messages(self) -> Iterator[str]:
-        rows = self._connection.execute(f"SELECT id FROM {_UNSENT_MESSAGES} ORDER BY doc")
-        return (message_id for (message_id,) in rows)
+    def unsent_messages(self, after: str | None = None) -> Iterator[str]:
+        """Yield the ids of the messages that the remote lacks.
+
+        Those after the message `after` come first, to save passing over the sent ones again.
+        """
+        execute = self._connection.execute
+        start = execute("SELECT doc FROM messages WHERE id = ?", (after,)).get or 0
+        for side in (">", "<="):
+            query = f"SELECT id FROM {_UNSENT_MESSAGES} AND doc {side} ? ORDER BY doc"
+            yield from (message_id for (message_id,) in execute(query, (start,)))
 
     def count_unsent(self, *, history: bool) -> int:
         sources = [_UNSENT_ENTRIES, *([_UNSENT_MESSAGES] if history else [])]
