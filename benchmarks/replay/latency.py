@@ -133,6 +133,8 @@ class _Timer:
         file = LogFile(self.machine, log)
         self._settle()
         with closing(Host(self.machine, CLAUDE_CODE, log.session, file.path)) as host:
+            # `start_early` times a start beside a server that is itself still starting.
+            self._settle()
             self._send(file, host, file.start)
             yield play
 
