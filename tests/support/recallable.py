@@ -12,7 +12,7 @@ SUSPECTS_LIMITER = "I suspect that the quokka limiter drops the bursts."
 CHARGED_TWICE = "Retrying inside pay.py charged customers twice."
 ERROR = "error: snapshot banner_layout differs because the terminal width is unknown"
 FIX = "COLUMNS=100 make test"
-UNRELATED = "Embolden the heading"
+UNRELATED = "Make the heading bold"
 """A prompt that reaches none of these."""
 
 _MAKEFILE = f"""\

@@ -189,6 +189,6 @@ def test_calls_get_notices_of_their_own_unless_the_prompt_said_nomem(harness, li
     library.remember(FACT)
     report = join(harness)
     search = ToolCall("grep", {"pattern": "staging"}, said=QUESTION)
-    assert harness.run("/nomem Embolden the heading", [search]).notices == []
-    (notice,) = harness.run("Embolden the heading", [search]).notices
+    assert harness.run("/nomem Make the heading bold", [search]).notices == []
+    (notice,) = harness.run("Make the heading bold", [search]).notices
     assert FACT in notice.text and FACT not in str(texts(report))

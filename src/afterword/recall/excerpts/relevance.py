@@ -32,6 +32,8 @@ _RARE_IDF = 0.6
 _STRONG_MATCH_MIN_COVERAGE = 0.6
 _STRONG_MATCH_MIN_IDF = 1.5
 _STRONG_MATCH_MAX_CORPUS = 300
+# More than two common words weigh.
+_MIN_SHARED_IDF = 0.5
 # The weights were not fitted beyond these.
 _MAX_FITTED_AGE_DAYS = 90
 _MAX_FITTED_SESSION_LENGTH = 200
@@ -55,6 +57,8 @@ class ExcerptMatch(NamedTuple):
 
     @property
     def logit(self) -> float:
+        if not self._has_evidence:
+            return -math.inf
         model = "relevance by meaning" if "cosine" in self.features else "relevance by words"
         # The best spurious match improves with the corpus size.
         penalty = _LARGE_CORPUS_SLOPE * math.log(max(self.size / weights.LARGE_CORPUS, 1))
@@ -63,6 +67,13 @@ class ExcerptMatch(NamedTuple):
         logit = weights.split_logit(model, self.features, self.size, self._density) - penalty
         logit = max(logit, 0.0) if self._is_strong_match else logit
         return logit - _DISTILLED_PENALTY * self.is_distilled
+
+    @property
+    def _has_evidence(self) -> bool:
+        """Whether more than common words tie it to the query. A fix's prior alone would pass."""
+        features = self.features
+        shares_words = features["three rarest shared words"] >= _MIN_SHARED_IDF
+        return shares_words or features["shared concepts"] > 0 or "cosine" in features
 
     @property
     def _is_strong_match(self) -> bool:
