@@ -59,7 +59,8 @@ class EmbeddingBacklog:
             records = tables.corpus(corpus).by_docs(docs)
         vectors = self._embedder.vectors_for(corpus, records)
         priors = self._priors(records, vectors) if corpus == "excerpt" else {}
-        with database.write() as tables:
+        # A vector that a power cut loses is in the backlog again.
+        with database.write(durable=False) as tables:
             # A purge may have redacted one meanwhile.
             stored = tables.corpus(corpus).by_docs(docs)
             unchanged = {

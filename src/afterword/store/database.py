@@ -65,6 +65,10 @@ class Database:
         if connection is not None:
             connection.close(force=True)
 
+    def release_page_cache(self) -> None:
+        if self._connection is not None:
+            self._connection.release_memory()
+
     def exists(self) -> bool:
         with self._translate_errors():
             return self._connect() is not None

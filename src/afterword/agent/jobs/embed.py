@@ -81,8 +81,12 @@ class EmbedJob:
         if self._is_in_use and database.exists():
             with database.read() as tables:
                 is_unchanged = tables is self._linked
-            if not is_unchanged and refresh_reversals(database, self._embedder, should_stop):
-                self._linked = tables
+            if is_unchanged:
+                return
+            # Every engine sees the same change, and the others can use this one's result.
+            with try_lock(self._locations.library.with_name("reversals.lock")) as has_lock:
+                if has_lock and refresh_reversals(database, self._embedder, should_stop):
+                    self._linked = tables
 
     def _embed(self, embedder: Embedder, database: Database) -> None:
         # Only an explicit search uses the vectors of messages, and many sessions make none.

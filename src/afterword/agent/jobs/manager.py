@@ -83,6 +83,11 @@ class JobManager:
         self._embed_job.use(embedder)
         self._warm_up_job.start(has_model=embedder is not None)
 
+    def release_memory(self) -> None:
+        """Call after a turn. Storing it makes this connection's cached pages stale anyway."""
+        self._runtime.database.release_page_cache()
+        heap.release_free_pages()
+
     def catch_up(self, *, without: str | None = None) -> None:
         """Wait for ended turns to become searchable, for at most half of the recall timeout."""
         # The request itself reports unreadable settings.

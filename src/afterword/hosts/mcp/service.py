@@ -160,6 +160,7 @@ class Service:
                 self._jobs.embed()
                 for folder in filter(None, self._sessions or [find_project(self._project, ())]):
                     self._jobs.follow_commits(folder)
+        self._jobs.release_memory()
 
     def close(self) -> None:
         # MCP has no turns, so the end of the connection is what releases the holds.
