@@ -44,6 +44,42 @@ def test_a_fix_stops_coming_before_a_command_that_has_worked_since(past):
     assert FIX in at(past, "failure", ERROR)
 
 
+@pytest.mark.parametrize("trigger", ["start", "subagent"])
+def test_a_mistake_that_two_sessions_made_is_told_at_the_start(past, trigger):
+    learn_fix(past, days=40)
+    learn_fix(past, days=6)
+    assert FIX not in at(past, trigger, "")
+    learn_fix(past, days=5)
+    assert at(past, trigger, "").count(FIX) == 1
+    log = past.log(days=2)
+    log.user("Check the build again")
+    log.run("cargo test")
+    log.reply("All green.")
+    past.read(log)
+    assert FIX not in at(past, trigger, "")
+
+
+def test_a_remedy_that_is_another_command_waits_for_its_error(past):
+    for days in (6, 5):
+        log = past.log(days)
+        log.user("Run the suite")
+        log.run("cargo test", ERROR)
+        log.run("cargo insta accept")
+        log.run("cargo test")
+        log.reply("It passes.")
+        past.read(log)
+    assert "insta accept" not in at(past, "start", "")
+    assert "insta accept" in at(past, "failure", ERROR)
+
+
+def test_an_error_is_explained_once(past):
+    learn_fix(past, days=6)
+    (first,) = past.library.context_at("failure", [ERROR]).hits
+    learn_fix(past, "make check", worked="xvfb-run --server-args=wide make check --keep-going")
+    assert "xvfb-run" in at(past, "failure", ERROR)
+    assert past.library.context_at("failure", [ERROR], shown={first.id: first.revision}).hits == ()
+
+
 @pytest.mark.parametrize(
     ("error", "is_same"),
     [

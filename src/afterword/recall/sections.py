@@ -134,6 +134,11 @@ def instructions(request: RecallRequest) -> list[Hit]:
     return [*notes, *request.fit_excerpts(request.excerpts.instructions(), limit, notes)]
 
 
+def recurring_fixes(request: RecallRequest) -> list[Hit]:
+    """How to run the commands that sessions keep getting wrong. At the call it is too late."""
+    return request.fit_excerpts(request.excerpts.recurring_fixes(), request.recall_limit)
+
+
 def brief(request: RecallRequest) -> list[Hit]:
     """The hand-off, the latest progress, the open next steps and the approaches that failed."""
     if not request.settings.brief_bytes:

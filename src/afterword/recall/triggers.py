@@ -54,6 +54,7 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
             "standing": sections.pins_and_rules,
             "brief": sections.brief,
             "instruction": sections.instructions,
+            "fix": sections.recurring_fixes,
         },
         heading=_start_heading,
         derives_excerpts=True,
@@ -68,7 +69,11 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
     ),
     # A subagent starts.
     "subagent": RecallTrigger(
-        {"standing": sections.pins_and_rules, "instruction": sections.instructions}
+        {
+            "standing": sections.pins_and_rules,
+            "instruction": sections.instructions,
+            "fix": sections.recurring_fixes,
+        }
     ),
     # A subagent is given its task.
     "task": RecallTrigger({"match": sections.query_matches}, query="\n".join),

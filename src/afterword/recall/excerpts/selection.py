@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from itertools import islice
 
 from afterword.recall.excerpts import known_fixes, relevance, reversals
 from afterword.recall.excerpts.by_kind import best_of_kind
@@ -136,7 +137,19 @@ class ExcerptSelector:
         """Return the best fix or explanation of these error lines."""
         if self._is_off or not self._index.size:
             return []
-        return self.best_of(known_fixes.for_error(self._tables, self._view, self._index, errors))
+        return self.best_of(
+            known_fixes.for_error(self._tables, self._view, self._index, errors, self._shown)
+        )
+
+    def recurring_fixes(self) -> list[ScoredRecord]:
+        """Return the fixes of the commands that recent sessions got wrong most often."""
+        chosen: list[ScoredRecord] = []
+        if not self._is_off and self._index.size:
+            for each in islice(
+                known_fixes.recurring(self._tables, self._view, self._index), MAX_HITS
+            ):
+                chosen += self.best_of([each], [x.record.text for x in chosen])
+        return chosen
 
     def better_form(self, command: str) -> list[ScoredRecord]:
         """Return the fix that says how to run this very command."""
