@@ -20,6 +20,8 @@ pytest_plugins = ["support.locking", "support.models", "support.page"]
 
 INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
 INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_", "CURSOR_", "OPENCODE")
+# Under `make test`, a test's own `make` would announce its folder.
+INHERITED_PREFIXES += ("MAKEFLAGS", "MAKELEVEL")
 
 _homes = count()
 

@@ -14,6 +14,8 @@ from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.inputs import CommandResult, HumanMessage, Session, SubagentTask, ToolCall
 from afterword.errors import Refused
+from afterword.host_specs.claude_code import ClaudeCodeAdapter
+from afterword.hosts.hooks.events import Event, Hooks
 from afterword.recall.triggers import TRIGGERS
 
 TASK = SubagentTask("task", known.ASKS_PORT)
@@ -121,6 +123,22 @@ def test_only_a_person_is_asked_and_only_once(past, backend, is_interactive, set
     assert turns.question(session, "make test") == ""
     asked = [turns.question(x, "make release") for x in (subagent_of(session), session, session)]
     assert sum(known.RULE in each for each in asked) == count
+
+
+def test_a_question_that_came_too_late_is_asked_again(past, backend):
+    known.plant(past)
+    hooks, sent = Hooks(backend), []
+    adapter = ClaudeCodeAdapter().with_variables({"CLAUDE_CODE_ENTRYPOINT": "cli"})
+    fields = {"session_id": "new", "cwd": str(past.project), "permission_mode": "default"}
+    fields |= {"tool_name": "Bash", "tool_input": {"command": "make release"}}
+
+    def send(output):
+        sent.append("permissionDecision" in str(output))
+        return len(sent) > 1
+
+    for _ in range(3):
+        hooks.handle(Event.of("PreToolUse", fields, adapter), send)
+    assert sent == [True, True, False]
 
 
 def test_what_a_tool_or_a_model_wrote_is_only_a_query(past, backend, turns):

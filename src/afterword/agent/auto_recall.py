@@ -79,14 +79,14 @@ def prohibition_to_ask(sessions: OpenSessions, session: Session, command: str) -
         return None
     # A subagent's question goes to the same person.
     owner = sessions.top_level(session)
-    asked = sessions.state(owner).persisted.asked
-    hits = Reader(sessions.workspace(session)).prohibitions_of(command)
-    if not hits or all(hit.id in asked for hit in hits):
+    state = sessions.state(owner)
+    found = Reader(sessions.workspace(session)).prohibitions_of(command)
+    if not (hits := [hit for hit in found if hit.id not in state.persisted.asked]):
         return None
-    hit = next(hit for hit in hits if hit.id not in asked)
-    asked += (each.id for each in hits if each.id not in asked)
-    sessions.save(owner)
-    return hit
+    state.last_asked = [hit.id for hit in hits]
+    state.persisted.asked += state.last_asked
+    sessions.save(owner, can_defer=True)
+    return hits[0]
 
 
 def for_actions(

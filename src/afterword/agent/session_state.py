@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from afterword.api.library import Library
 
 MAX_OPEN_SESSIONS = 500
+
+_DEFERRABLE_WAIT_SECONDS = 0.05
 
 
 @dataclass
@@ -106,6 +108,8 @@ class SessionState:
     fired: set[int] = field(default_factory=set)
     """Hashes of the files and errors that have fired their trigger since the last compaction."""
     has_waited_for_model: bool = False
+    last_asked: Sequence[str] = ()
+    """The prohibitions that the latest question added to `persisted.asked`."""
 
 
 class OpenSessions:
@@ -145,8 +149,11 @@ class OpenSessions:
         """Whether the person said `/nomem` for this turn, which holds for its subagents too."""
         return self.state(self.top_level(session)).persisted.skips_recall
 
-    def save(self, session: Session) -> None:
-        """Store the session's persisted state, if the mode allows it."""
+    def save(self, session: Session, *, can_defer: bool = False) -> None:
+        """Store the session's persisted state, if the mode allows it.
+
+        With `can_defer`, an engine does not keep its next events waiting for another writer.
+        """
         if session.subagent:
             return
         mode = self.settings(session).mode
@@ -155,9 +162,11 @@ class OpenSessions:
         if mode == "off" or (mode == "read-only" and self.host.keeps_state):
             return
         # At worst a resumed session is shown something again, which is not worth a notice.
-        state = self.state(session)
+        state, database = self.state(session), self.runtime.database
+        is_brief = can_defer and self.runtime.mode == "engine"
+        waiting = database.busy_timeout(_DEFERRABLE_WAIT_SECONDS) if is_brief else nullcontext()
         with suppress(LibraryError):
-            with self.runtime.database.write(durable=False) as tables:
+            with waiting, database.write(durable=False) as tables:
                 tables.session_state.put(session.id, vars(state.persisted))
             state.stored = deepcopy(state.persisted)
 

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -147,6 +146,13 @@ class Turns:
         self.usage.asked(session, hit)
         return f"Memory: this command may be one that you ruled out. {hit_line(hit)}"
 
+    def withdraw_question(self, session: Session) -> None:
+        """Count the latest question as not asked, since it did not reach the host in time."""
+        owner = self.sessions.top_level(session)
+        state = self.sessions.state(owner)
+        state.persisted.asked = [x for x in state.persisted.asked if x not in state.last_asked]
+        self.sessions.save(owner, can_defer=True)
+
     def announces_privacy(self, session: Session, inputs: Inputs) -> bool:
         """Whether to tell the person that these inputs keep the turn out of history."""
         is_marked = any(isinstance(x, HumanMessage) and is_private(x.text) for x in inputs)
@@ -159,7 +165,7 @@ class Turns:
         state = self.sessions.state(session)
         if state.persisted != injection.persisted:
             state.persisted = injection.persisted
-            self.sessions.save(session)
+            self.sessions.save(session, can_defer=True)
 
     def offer(self, session: Session, prompt: str) -> RecallOffer:
         """Return the hits that `step` would recall for the prompt, without counting them shown."""
@@ -215,7 +221,7 @@ class Turns:
         if header and header.is_subagent:
             return
         persisted = self.sessions.state(session).persisted
-        before, replies = deepcopy(persisted), [reply]
+        replies = [reply]
         if log and header:
             transcript, turn = log_capture.read(
                 self.sessions, session, log, header, reply, stopped_at
@@ -240,7 +246,7 @@ class Turns:
             self.usage.replied(session, text)
         if self.sessions.settings(session).mode == "on":
             self.turn_ended(session)
-        if persisted != before:
+        if persisted != self.sessions.state(session).stored:
             self.sessions.save(session)
 
     def turn_ended(self, session: Session) -> None:
@@ -250,6 +256,8 @@ class Turns:
             state.turns_since_save = 0
         state.turn = TurnState()
         self.usage.turn_ended(session)
+        if state.persisted != state.stored:
+            self.sessions.save(session)
         privacy_markers.record_stop(self.sessions.workspace(session))
         self.sessions.library(session).release_holds()
 

@@ -36,6 +36,7 @@ _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
     **dict.fromkeys(("Grep", "Glob"), ("search", "pattern")),
     "WebSearch": ("search", "query"),
     **dict.fromkeys(("Agent", "Task"), ("task", "prompt")),
+    **dict.fromkeys(("CronCreate", "ScheduleWakeup"), ("schedule", "prompt")),
 }
 _RESULT_EVENTS: Mapping[str, ResultEvent] = {
     # A pipe can hide a failure from the exit status.
@@ -63,7 +64,7 @@ class ClaudeCodeAdapter(HookAdapter):
     has_server_rules = True
     cap = OutputCap(code_units=9500)
     """Past 10,000 the model gets only the start. The margin is for failure and model notices."""
-    variable_names = (_ENTRY_VARIABLE, _PROJECT_VARIABLE)
+    variable_names = (_ENTRY_VARIABLE, _PROJECT_VARIABLE, SESSION_VARIABLE)
     served_events = _SERVED_EVENTS
     model_call_keys = ("claudecode/toolUseId",)
     tools = _TOOLS
@@ -74,7 +75,9 @@ class ClaudeCodeAdapter(HookAdapter):
 
     def is_interactive(self, log: Path | None) -> bool:
         entry = self.variables.get(_ENTRY_VARIABLE)
-        return entry in ("cli", "claude-vscode", "claude-desktop")
+        # A `claude -p` in an agent's shell inherits an editor's entry point, but never `cli`.
+        is_nested = bool(self.variables.get(SESSION_VARIABLE))
+        return entry == "cli" or (entry in ("claude-vscode", "claude-desktop") and not is_nested)
 
     def is_scripted(self, log: Path | None) -> bool:
         # `claude -p` and the SDKs name themselves sdk-cli, sdk-ts and so on.

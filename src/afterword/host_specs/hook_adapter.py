@@ -13,8 +13,8 @@ Output = dict[str, object]
 LoggedFolder = Callable[[Path], str | None]
 """Parses a session log for the folder in which the session began. It is slow to import."""
 
-ToolKind = Literal["command", "file", "patch", "search", "task"]
-"""What a tool's main argument is: for `task`, the task of the subagent that it starts."""
+ToolKind = Literal["command", "file", "patch", "search", "task", "schedule"]
+"""What a tool's main argument is: for `task` a subagent's task, for `schedule` a later prompt."""
 
 
 class ResultEvent(NamedTuple):

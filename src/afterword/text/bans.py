@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from afterword.text.command_words import is_read_only
 from afterword.text.sentences import is_question, sentences
 
 _READ_CHARACTERS = 4000
@@ -35,13 +36,18 @@ class Ban(NamedTuple):
 
     def applies_to(self, command: Sequence[str]) -> bool:
         """Whether it forbids this simple command, whose first word is its program."""
-        if self.exception in command:
+        if self.exception in command or "--help" in command or "help" in command[1:2]:
             return False
         first, *rest = self.words
+        is_program = first in (command[0], command[0].rpartition("/")[2])
         # A word by itself is too common, unless it is the program or an option.
         if not (rest or first.startswith("-")):
-            return first in (command[0], command[0].rpartition("/")[2])
-        forms = {x for word in command for x in (word, word.lstrip("-"), word.partition("=")[0])}
+            return is_program
+        # A search or an `echo` only mentions the command.
+        if not is_program and is_read_only(command):
+            return False
+        words = _spelled_out(command)
+        forms = {x for word in words for x in (word, word.lstrip("-"), word.partition("=")[0])}
         return all(x in forms or forms.issuperset(x.split("-")) for x in self.words)
 
 
@@ -51,6 +57,15 @@ def bans_in(text: str) -> tuple[Ban, ...]:
     lines = text[:_READ_CHARACTERS].lower().splitlines()
     statements = (x for line in lines for x in sentences(line) if not is_question(x))
     return tuple(ban for statement in statements for ban in _bans(statement))
+
+
+def _spelled_out(command: Sequence[str]) -> Sequence[str]:
+    """Add what the short forms of `git push` mean: a forced push, and its target branch."""
+    if command[0] != "git" or "push" not in command:
+        return command
+    is_forced = any(word == "-f" or word.startswith("+") for word in command)
+    targets = (word.lstrip("+").rpartition(":")[2] for word in command)
+    return [*command, *targets, *["--force"] * is_forced]
 
 
 def _bans(sentence: str) -> Iterator[Ban]:

@@ -10,9 +10,11 @@ Words = tuple[str, ...]
 
 _SEPARATOR = r"&&|\|\||;|\n"
 _WORD = r"""[^\s"']+"""
+# Quoted text, an escape, a redirection, or what begins another command.
+_SHELL_SYNTAX = r"""(?s)'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[<>]+|(&&|\$\(|[;|\n()`])"""
 _MESSAGE = r"""(?s)(?<!\S)(-\w*m|--(?:message|title|body|notes))[ =](?:"[^"]*"?|'[^']*'?)"""
 # What stands before the program: shell keywords, variables, and programs that run another.
-_PREFIX = r"\(|do|then|else|if|!|\w+=\S*|sudo|env|time|nohup|exec|command|xargs|timeout|\d+s?"
+_PREFIX = r"do|then|else|if|!|\w+=\S*|sudo|env|time|nohup|exec|command|xargs|timeout|\d+s?"
 _DESTRUCTIVE = r"""(?ix)(?<![a-z])(?:
     rm|rmdir|del|delete|drop|truncate|reset|erase|wipe|flush\w*|purge|prune|destroy|uninstall
     |overwrite|force|kill|restart|reboot|(?:re)?seed|full-refresh|prod|production|staging
@@ -34,8 +36,9 @@ def working_words(command: str) -> Words:
 def simple_commands(command: str) -> list[Words]:
     """Return the words of each simple command from its program on, without any commit message."""
     found = []
-    for part in re.split(rf"{_SEPARATOR}|\|", re.sub(_MESSAGE, r"\1", command)):
-        words = re.findall(_WORD, part.replace("2>&1", ""))
+    bare = re.sub(_MESSAGE, r"\1", command).replace("2>&1", "")
+    for part in re.sub(_SHELL_SYNTAX, _with_boundaries, bare).split("\0"):
+        words = re.findall(_WORD, part)
         while words and re.fullmatch(_PREFIX, words[0]):
             del words[0]
         if words:
@@ -51,3 +54,12 @@ def is_read_only(words: Sequence[str]) -> bool:
 def is_destructive(words: Sequence[str]) -> bool:
     """Whether a simple command may destroy something, or acts on a shared environment."""
     return re.search(_DESTRUCTIVE, " ".join(words)) is not None
+
+
+def _with_boundaries(syntax: re.Match[str]) -> str:
+    """Put a NUL between two commands, and a space where the shell begins another word."""
+    if syntax[1]:
+        return "\0"
+    if syntax[0] == "\\\n":
+        return " "
+    return f" {syntax[0]}" if syntax[0][0] in "<>" else syntax[0]

@@ -24,9 +24,9 @@ LINE_TAGS = (
 )
 # These begin the text.
 HOST_OPENING = (
-    r"(?s)\A(?:<(bash-input|bash-stdout|bash-stderr|hook_prompt|ide_opened_file|ide_selection"
-    r"|subagent_notification|teammate-message|turn_aborted|user_instructions|user_shell_command)"
-    r"[ >].*?</\1>\s*"
+    r"(?s)\A(?:<(bash-input|bash-stdout|bash-stderr|channel(?= source=)|hook_prompt|ide_opened_file"
+    r"|ide_selection|subagent_notification|teammate-message|turn_aborted|user_instructions"
+    r"|user_shell_command)[ >].*?</\1>\s*"
     r"|\[Request interrupted by user[a-z ]*\]\s*)+"
 )
 CODE = r"(?s)```.*?```|`[^`\n]+`"

@@ -1,5 +1,6 @@
 """Translates a hook's event into calls on the turn policy, in a server or in the hook's process."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -7,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.agent import scheduled_prompts
 from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import HumanMessage, Session, SubagentTask
+from afterword.agent.inputs import AgentAction, HumanMessage, Session, SubagentTask
 from afterword.agent.log_capture import logged_folder
 from afterword.agent.notices import Notice, join_notices
 from afterword.agent.turns import Turns
@@ -26,6 +28,8 @@ Send = Callable[[Output], bool]
 """Answers the host, once, and returns whether it got the answer. An empty output adds nothing."""
 
 _MAX_WAITING_TASKS = 32
+# A subagent starts as soon as its call is allowed, and a model takes longer than this to try again.
+_TASK_START_SECONDS = 2.0
 
 
 class Event(NamedTuple):
@@ -58,6 +62,7 @@ class _Task(NamedTuple):
     session: str
     agent_type: str
     text: str
+    asked_at: float
 
 
 class Hooks:
@@ -117,6 +122,9 @@ class Hooks:
             return
         # A call that was refused has started no subagent.
         self._tasks.clear()
+        if scheduled_prompts.is_scheduled(turns.sessions, typed):
+            _deliver(turns, turns.step(session, None, [AgentAction("task", prompt)]), event, send)
+            return
         inputs = [HumanMessage("", prompt, typed=typed)]
         injection = turns.step(session, None, inputs)
         is_left_out = turns.announces_privacy(session, inputs)
@@ -124,8 +132,10 @@ class Hooks:
 
     def _before_call(self, turns: Turns, event: Event, send: Send) -> None:
         session, adapter, fields = event.session, event.adapter, event.fields
+        if prompt := tool_calls.scheduled_prompt(adapter, fields):
+            scheduled_prompts.record(turns.sessions, session, prompt)
         if task := tool_calls.task_of(adapter, fields):
-            self._tasks.append(_Task(session.parent or session.id, *task))
+            self._tasks.append(_Task(session.parent or session.id, *task, time.monotonic()))
         calls = tool_calls.calls_of(adapter, fields)
         question = ""
         if calls[0].kind == "command" and text(fields, "permission_mode") in adapter.asking_modes:
@@ -143,8 +153,11 @@ class Hooks:
         if not session.subagent:
             raise InvalidInput("The event lacks an agent_id.")
         # The event does not name its call, and subagents start in the order of their calls.
-        waiting = (x for x in self._tasks if x.session == session.parent)
-        if task := next((x for x in waiting if x.agent_type in ("", agent_type)), None):
+        ours = (x for x in self._tasks if x.session == session.parent)
+        waiting = [x for x in ours if x.agent_type in ("", agent_type)]
+        # One that has waited much longer than the latest was refused.
+        recent = (x for x in waiting if x.asked_at >= waiting[-1].asked_at - _TASK_START_SECONDS)
+        if task := next(recent, None):
             self._tasks.remove(task)
         inputs = [SubagentTask("", task.text if task else "")]
         _deliver(turns, turns.step(session, None, inputs), event, send)
@@ -196,3 +209,5 @@ def _deliver(
         output["systemMessage"] = system_message
     if send(output) or not output:
         turns.delivered(injection)
+    elif question:
+        turns.withdraw_question(event.session)

@@ -32,6 +32,12 @@ def task_of(adapter: HookAdapter, fields: Fields) -> tuple[str, str] | None:
     return text(fields, f"tool_input.{adapter.agent_type_argument}"), task[:_MAX_TASK_CHARACTERS]
 
 
+def scheduled_prompt(adapter: HookAdapter, fields: Fields) -> str:
+    """Return the prompt that the call has the host send later, or ""."""
+    kind, argument = adapter.tools.get(text(fields, "tool_name"), ("", ""))
+    return text(fields, f"tool_input.{argument}") if kind == "schedule" else ""
+
+
 def result_of(adapter: HookAdapter, event: str, fields: Fields) -> CommandResult | None:
     """Return how a shell command ended. None for another tool, or if the person interrupted it."""
     kind, command = _subject(adapter, fields)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from afterword.errors import Refused
 from afterword.host_specs.hook_adapter import HookAdapter, Output
-from afterword.hosts.hooks import claims, failures
+from afterword.hosts.hooks import claims, failures, tool_calls
 from afterword.hosts.hooks.events import HANDLERS
 from afterword.hosts.hooks.fields import Fields, text
 from afterword.hosts.hooks.pid_files import PidFile
@@ -65,8 +65,9 @@ class HookTool:
             return False
 
         def work() -> None:
-            # The others change what is stored, or what is private, however late they are.
-            if name in STANDBY_EVENTS or not answer.done():
+            # These change what is stored, private or the person's, however late they are.
+            is_needed = name in STANDBY_EVENTS or tool_calls.scheduled_prompt(adapter, fields)
+            if is_needed or not answer.done():
                 self._service.handle_hook(adapter, name, fields, send)
             send({})
             if name == "Stop":
