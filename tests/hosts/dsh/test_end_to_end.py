@@ -53,8 +53,17 @@ def memories(cwd):
 def our_processes(harness):
     """The engine, and whatever it has started."""
     children = psutil.Process(harness.process.pid).children(recursive=True)
-    (engine,) = (child for child in children if is_running(child, ENGINE[-1]))
+    # Between its fork and its exec, a child of the engine has the engine's command line.
+    parents = {x: parent_id(x) for x in children if is_running(x, ENGINE[-1])}
+    ids = {None, *(child.pid for child in parents)}
+    (engine,) = (child for child, parent in parents.items() if parent not in ids)
     return [engine, *engine.children(recursive=True)]
+
+
+def parent_id(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.ppid()
+    return None
 
 
 def has_encoder(processes):
