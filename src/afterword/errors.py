@@ -20,6 +20,9 @@ AfterwordError
 ├── LegacyError           a TencentDB database cannot be read
 ├── ModelError            the embedding model cannot be installed or run
 ├── RemoteError           the remote search endpoint gave no usable answer
+├── DistillError          the person's model gave no usable notes
+│   ├── NotSent
+│   └── DailyLimitReached
 ├── SyncError             a remote is out of reach, or contains something that does not verify
 └── HostError             a host's files cannot be read or changed
 """
@@ -132,6 +135,14 @@ class RemoteError(AfterwordError):
 
 class DistillError(AfterwordError):
     """The person's model gave no usable answer. Nothing was stored, and it can be asked again."""
+
+
+class NotSent(DistillError):
+    """The request did not reach the model, or was turned away, so it cost nothing."""
+
+
+class DailyLimitReached(DistillError):
+    """The request would take the day's tokens past `distill_daily_tokens`."""
 
 
 class HostError(AfterwordError):

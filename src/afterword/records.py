@@ -275,6 +275,10 @@ class Memory:
         return self.expires is not None and self.expires <= now()
 
     @property
+    def quoted_text(self) -> str:
+        return self.quote.text if self.quote else ""
+
+    @property
     def is_distilled(self) -> bool:
         """Whether a model took it from a session, and the person has not confirmed it."""
         return self.quote is not None and self.trust is not Trust.CONFIRMED

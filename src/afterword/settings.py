@@ -27,7 +27,7 @@ CAPTURES_ACTIONS = frozenset({"work", "raw"})
 Value = bool | int | float | str
 
 # A plugin package's defaults never override the person's own value for these.
-_PROTECTED_SETTINGS = frozenset({"strict", "mode", "capture", "auto_inject"})
+_PROTECTED_SETTINGS = frozenset({"strict", "mode", "capture", "auto_inject", "distill"})
 
 _BOOLEAN_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -126,8 +126,42 @@ class Settings:
     distill: bool = _setting(
         False,
         bool,
-        "After each turn, ask the host's own model to propose candidates.",
+        "When a session ends or goes idle, have your own model take notes from it.",
         per_project=False,
+    )
+    distill_model: str | None = _setting(
+        None,
+        str,
+        "The model that takes notes: a name, or `cheap` for the host's small one. Unset, the "
+        "host's usual one.",
+        per_project=False,
+    )
+    distill_url: str | None = _setting(
+        None,
+        str,
+        "An OpenAI-compatible address, such as `http://localhost:11434/v1`, that takes all notes "
+        "in place of the hosts. It needs `distill_model`.",
+        per_project=False,
+    )
+    distill_key: str | None = _setting(
+        None, str, "Its API key, if it needs one.", per_project=False, is_secret=True
+    )
+    distill_daily_tokens: int = _setting(
+        200_000,
+        int,
+        "No request for notes is sent that would take the day's tokens past this.",
+        bounds=(0, 1_000_000_000),
+        per_project=False,
+    )
+    distill_idle_seconds: float = _setting(
+        600.0,
+        float,
+        "How long after its last turn a session that is still open is distilled.",
+        bounds=(0, 86_400),
+        per_project=False,
+    )
+    distill_timeout: float = _setting(
+        300.0, float, "Seconds to wait for the model's notes.", bounds=(1, 3600), per_project=False
     )
     auto_recall: bool = _setting(True, bool, "Recall on each of the person's messages.")
     recall_limit: int = _setting(5, int, "Most hits for one message.", bounds=(1, 50))
@@ -196,7 +230,7 @@ class Settings:
         None,
         int,
         "Remind the model to save at most every N turns. 0 is never. Unset, it is 3 in "
-        "interactive sessions and 0 in others.",
+        "interactive sessions without `distill`, and 0 in others.",
     )
     remote_url: str | None = _setting(None, str, "An MCP endpoint that explicit searches also ask.")
     remote_token: str | None = _setting(

@@ -1,6 +1,5 @@
-"""What captured turns put into the review queue, by rule and by distilling."""
+"""What captured turns put into the review queue."""
 
-import json
 from datetime import timedelta
 from itertools import permutations
 
@@ -195,59 +194,3 @@ def test_undo_after_a_turn_reverts_the_persons_change(library, say):
     say(RULE)
     assert texts(library.undo()) == ["Lint with ruff"]
     assert (library.memories(), texts(library.pending())) == ([], [RULE])
-
-
-def finding(text="Wide tables break the exporter", **fields):
-    return {"text": text, "kind": "failure", "quote": "chokes on wide tables", **fields}
-
-
-def test_distilled_findings_are_only_pending_and_lead_to_their_turn(library, record):
-    chat = record(distill=True)
-    chat.converse(f"{PLAIN}. DB_PASSWORD=made-up-value-91")
-    request = chat.send("distill", "first")
-    assert PLAIN in request["prompt"]
-    assert "made-up" not in request["prompt"]
-    chat.converse("The next turn ends before the model has answered")
-    chat.send("distill", "second")
-    answer = json.dumps([finding(trust="confirmed", pinned=True)])
-    chat.send("distilled", request="first", text=f"Sure:\n```json\n{answer}\n```")
-    (candidate,) = library.pending()
-    assert (candidate.trust, candidate.pinned, library.memories()) == ("pending", False, [])
-    assert PLAIN in library.show(candidate.id).messages[0].text
-
-
-def test_an_unsound_answer_queues_nothing(library, record):
-    unsound = [
-        finding(quote="nobody said this"),
-        finding(quote="on"),
-        finding(quote=None),
-        finding(kind="order"),
-        finding(kind=["rule"]),
-        finding(""),
-        finding(7),
-        finding("x " * 2000),
-        finding("DB_PASSWORD=made-up-value-91"),
-        "text",
-        None,
-    ]
-    chat = record(distill=True)
-    chat.converse(PLAIN)
-    for answer in (json.dumps(unsound), "", "][", "[{", "[" * 10**5 + "]", '{"text": []}'):
-        assert chat.send("distill", 1)
-        chat.send("distilled", request=1, text=answer)
-    assert library.pending() == []
-
-
-@pytest.mark.parametrize(
-    ("settings", "prompt"),
-    [
-        ({}, PLAIN),
-        ({"distill": True}, f"{PLAIN} #private"),
-        ({"distill": True, "capture": "off"}, PLAIN),
-    ],
-)
-def test_nothing_is_distilled_unasked_or_uncaptured(record, settings, prompt):
-    chat = record(**settings)
-    chat.converse("An earlier turn")
-    chat.converse(prompt)
-    assert chat.send("distill", 1) == {}

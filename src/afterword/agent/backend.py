@@ -49,9 +49,10 @@ class Backend:
         return JobManager(self.runtime, host)
 
     def finish_event(self, turns: Turns) -> None:
-        """Write the usage events and start due maintenance, in a process that has no jobs."""
+        """Write the usage events and start the work that is due, in a process that has no jobs."""
         turns.usage.flush(self.runtime)
         launcher.start_if_due(self.runtime)
+        turns.distill.start_due()
 
     def settings(self) -> Settings:
         """Return the settings that apply outside any project."""

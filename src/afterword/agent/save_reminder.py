@@ -94,4 +94,4 @@ def _remind_every(settings: Settings, host: HostProfile) -> int:
         return settings.remind_every
     # Where a program takes the last reply as the answer, a reply to the reminder would be it.
     is_read_by_person = host.is_interactive and host.has_person(settings)
-    return DEFAULT_REMIND_EVERY if is_read_by_person else 0
+    return DEFAULT_REMIND_EVERY if is_read_by_person and not settings.distill else 0

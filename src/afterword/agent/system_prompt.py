@@ -11,7 +11,8 @@ Search with memory_recall when the person refers to earlier work, before a risky
 step, or on an error that may have been seen before.
 Save with memory_remember what will matter later and is not in the code: decisions with reasons, \
 failed approaches, preferences. One fact each, no secrets. A good title is short and states the \
-fact ("X fails when Y"), not its topic ("About X").
+fact ("X fails when Y"), not its topic ("About X"). Add triggers: later tasks, symptoms and \
+questions that will need it, in other words than its own.
 When the person corrects a memory, save their whole message verbatim with supersedes=<id>.
 If a save is held beside similar memories, settle it with memory_update, preferring in this \
 order: update, merge, attach, distinct.

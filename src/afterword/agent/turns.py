@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix, tool_events
+from afterword.agent.distill_scheduler import DistillScheduler
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
 from afterword.agent.inputs import (
@@ -59,6 +60,7 @@ class Turns:
         self._host = host
         self.sessions = OpenSessions(runtime, host)
         self.usage = UsageRecorder(host.name)
+        self.distill = DistillScheduler(self.sessions)
 
     @cached_property
     def tools(self) -> "Dispatcher":
@@ -246,6 +248,7 @@ class Turns:
             self.usage.replied(session, text)
         if self.sessions.settings(session).mode == "on":
             self.turn_ended(session)
+            self.distill.turn_ended(session)
         if persisted != self.sessions.state(session).stored:
             self.sessions.save(session)
 

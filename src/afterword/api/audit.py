@@ -11,6 +11,7 @@ from afterword.errors import InvalidInput
 from afterword.history.retention import find_session
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.records import Excerpt, Memory, Message, Record, State, now
+from afterword.store.distill_requests import Spending
 from afterword.store.tables import SHORT_ID_LENGTH
 from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
 from afterword.text.secrets import redact
@@ -113,6 +114,8 @@ class AuditReport:
     found_nothing: list[EmptyRecall]
     sessions: list[AuditedSession]
     triggers: list[TriggerStats]
+    distill: Spending
+    """What the person's model was asked, to take notes and add triggers."""
 
 
 @dataclass
@@ -185,6 +188,7 @@ class Audit(Facade):
             # Earlier events too, which tell whether a claimed record had been shown.
             uses = [use for use in _classify_claims(_uses(txn)) if use.time >= start]
             triggers = txn.tables.usage.trigger_counts(_members(txn), start)
+            spending = txn.tables.distill_requests.spending(start, _members(txn))
             recalled = txn.tables.usage.recalled_since(start)
             live = txn.tables.memories.live(txn.whole_project)
             unused = [
@@ -215,6 +219,7 @@ class Audit(Facade):
             found_nothing=misses,
             sessions=_sessions(uses),
             triggers=[TriggerStats(*row) for row in triggers],
+            distill=spending,
         )
 
     def turns(self, session: str, since: datetime | None = None) -> list[AuditedTurn]:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from afterword.api.backups import Backups, RemainingCopy
     from afterword.api.browse import Browse
     from afterword.api.check_result import Check
+    from afterword.api.distill import Distill
     from afterword.api.embedding_model import Model
     from afterword.api.history import History
     from afterword.api.key_manager import KeyManager
@@ -63,6 +64,13 @@ class Library(Reviewer):
         from afterword.api.history import History  # Recall has no need of the log readers.
 
         return History(self.workspace)
+
+    @property
+    @person_only("have past sessions sent to a model")
+    def distill(self) -> "Distill":
+        from afterword.api.distill import Distill
+
+        return Distill(self.workspace)
 
     @property
     @open_to_agents

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from afterword.embedding import runtime_available
 from afterword.errors import HealthState, LibraryError
 from afterword.locations import default_tencentdb_path
+from afterword.memory.read_transaction import ReadTransaction
 from afterword.projects.link_hints import link_hint
 from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.runtime.resources import NO_MODEL, Runtime
@@ -52,6 +53,31 @@ class SyncStatus:
 
 
 @dataclass(frozen=True)
+class DistillStatus:
+    """Whether the person's model takes notes, what that has cost today, and why it fails."""
+
+    is_on: bool
+    spent_today: int
+    daily_limit: int
+    queued: int
+    """This project's sessions that wait for their end, for the limit or for a retry."""
+    failures: tuple[str, ...]
+    """For each host whose latest request failed, the cause."""
+    is_at_limit: bool = False
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{self.spent_today:,} of {self.daily_limit:,} tokens spent today."]
+        parts += ["The daily limit holds back the rest."] * self.is_at_limit
+        if self.queued:
+            parts.append(f"{counted(self.queued, 'session waits', 'sessions wait')} for notes.")
+        if self.failures:
+            later = "It is tried again later, or now by" if self.queued else "To try again, run"
+            parts += [*self.failures, f"{later} `afterword distill`."]
+        return " ".join(parts)
+
+
+@dataclass(frozen=True)
 class ModelStatus:
     """Whether the embedding model is usable, and the remedy if it is not."""
 
@@ -88,6 +114,8 @@ class Status:
     unchecked_pages: int = 0
     """The pages of a very large library that there was no time to authenticate."""
     sync: SyncStatus | None = None
+    distill: DistillStatus | None = None
+    """None if it is off, and has spent nothing today."""
     legacy: "tuple[TencentDBHealth, ...]" = ()
 
 
@@ -131,6 +159,7 @@ def report(workspace: Workspace) -> Status:
                 unembedded=EmbeddingBacklog(embedder).size(tables) if embedder else 0,
                 unchecked_pages=unchecked,
                 sync=sync_status(tables),
+                distill=_distill_status(txn),
             )
     except LibraryError as error:
         return replace(status, state=error.state, fault=str(error))
@@ -162,6 +191,25 @@ def sync_status(tables: Tables) -> SyncStatus | None:
     )
     outcome = binding.synced, binding.failure, binding.warning
     return SyncStatus(binding.target, binding.history, waiting, conflicts, *outcome)
+
+
+def _distill_status(txn: ReadTransaction) -> DistillStatus | None:
+    from afterword.store.distill_requests import limit_flag
+
+    requests, settings = txn.tables.distill_requests, txn.settings
+    spent = requests.spent_today()
+    if not (settings.distill or spent):
+        return None
+    latest = {each.host: each for each in requests.failures()}
+    failures = tuple(
+        f"The request of {datetime.fromtimestamp(x.time).astimezone():%Y-%m-%d %H:%M} failed: "
+        f"{x.cause.rstrip('.')}."
+        for x in latest.values()
+    )
+    limit = settings.distill_daily_tokens
+    queued = txn.tables.distill_queue.count(txn.view.project) if txn.view.project else 0
+    is_at_limit = bool(queued) and txn.tables.flags.has(*limit_flag(limit))
+    return DistillStatus(settings.distill, spent, limit, queued, failures, is_at_limit)
 
 
 def tencentdb_status(

@@ -8,6 +8,7 @@ from afterword.cli import (
     audit,
     backups,
     config,
+    distill,
     evaluation,
     health,
     history,
@@ -48,7 +49,7 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback()(_options)
-    for group in (write, read, history, evaluation, import_export, health, setup):
+    for group in (write, read, history, distill, evaluation, import_export, health, setup):
         app.add_typer(group.commands)
     app.add_typer(ui.commands)
     app.add_typer(audit.commands)

@@ -54,6 +54,12 @@ def audit(
 
 
 def _print_report(report: AuditReport, max_rows: int | None) -> None:
+    if (spent := report.distill).requests:
+        say(
+            f"Your model took {counted(spent.notes, 'note')} in "
+            f"{counted(spent.requests, 'request')}, of which {spent.failed:,} failed. "
+            f"It was sent {counted(spent.sent, 'token')}, and answered {spent.received:,}."
+        )
     if not report.sessions:
         say(f"No agent's use of memory is on record here since {local_day(report.since)}.")
         return

@@ -60,6 +60,9 @@ def status(as_json: AsJson = False) -> None:
         if sync := report.sync:
             state = "failed" if sync.failure else "incomplete" if sync.warning else "ok"
             rows.insert(3, ["Sync", state, _join_sentences(sync.summary, sync.failure)])
+        if notes := report.distill:
+            state = "failed" if notes.failures else "on" if notes.is_on else "off"
+            rows.insert(3, ["Notes", state, notes.summary])
         if report.remote_hint:
             rows.append(["Remote", "not connected", report.remote_hint])
         if report.acting_as != "person":

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from afterword.cli.common import AsJson, Yes, ask, open_library
+from afterword.cli.distill import offer_notes
 from afterword.cli.history import choose_hosts_to_harvest, run_harvest
 from afterword.cli.hosts import connect
 from afterword.cli.keys import RECOVERY_CODE_ADVICE
@@ -41,6 +42,10 @@ def setup(
     bring: Annotated[
         bool,
         typer.Option("--import", help="Import other tools' memory, which --yes alone does not."),
+    ] = False,
+    distill: Annotated[
+        bool,
+        typer.Option("--distill", help="Have your model take notes, which --yes alone does not."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -96,6 +101,9 @@ def setup(
                 except HostError as error:
                     errors.append(str(error))
 
+        is_interactive = not yes and sys.stdin.isatty()
+        result["distill"] = offer_notes(library, echo, yes=distill, can_ask=is_interactive)
+
         wiki = steps.find_wiki()
         if wiki and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
@@ -107,7 +115,6 @@ def setup(
         # their flags. Import first, since another tool may have had a project's capture off.
         plugins = migrate.find_plugins()
         result["imports"] = steps.find_imports([x for each in plugins for x in each.folders])
-        is_interactive = not yes and sys.stdin.isatty()
         if (bring or is_interactive) and not result["cautious"]:
             migrate.offer_imports(library, result["imports"], echo, yes=bring, quiet=as_json)
         else:

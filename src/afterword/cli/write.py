@@ -35,7 +35,8 @@ ImportanceOption = Annotated[Importance | None, typer.Option(help="How much it m
 Pinned = Annotated[bool | None, typer.Option("--pin/--unpin", help="Inject it in every session.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="A tag. Repeat for more.")]
 Triggers = Annotated[
-    list[str] | None, typer.Option("--trigger", help="Another word to find it by. Repeat for more.")
+    list[str] | None,
+    typer.Option("--trigger", help="A phrase for when it is needed. Repeat for more."),
 ]
 Anchors = Annotated[
     list[str] | None,

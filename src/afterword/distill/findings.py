@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from afterword.distill.grounding import Grounding
 from afterword.distill.instructions import MAX_NOTES, MAX_TRIGGERS
-from afterword.distill.transcript import TYPED, Line
+from afterword.distill.transcript import PASTED, SCRIPTED, TYPED, Line
 from afterword.errors import InvalidInput
 from afterword.memory.validation import validate_fields
 from afterword.records import Kind, Message, Quote
@@ -34,10 +35,10 @@ class Finding(NamedTuple):
     lifetime: timedelta | None
 
 
-def findings_in(notes: object, lines: Sequence[Line]) -> Iterator[Finding]:
+def findings_in(notes: object, lines: Sequence[Line], grounding: Grounding) -> Iterator[Finding]:
     """Yield the valid notes. Any other, such as one that quotes nothing, is dropped."""
     for note in notes[:MAX_NOTES] if isinstance(notes, list) else ():
-        if isinstance(note, dict) and (finding := _finding(note, lines)):
+        if isinstance(note, dict) and (finding := _finding(note, lines, grounding)):
             yield finding
 
 
@@ -57,15 +58,18 @@ def valid_triggers(phrases: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(short))[:MAX_TRIGGERS]
 
 
-def _finding(note: Mapping[str, object], lines: Sequence[Line]) -> Finding | None:
+def _finding(
+    note: Mapping[str, object], lines: Sequence[Line], grounding: Grounding
+) -> Finding | None:
     text, words = valid_text(note.get("text")), note.get("quote")
     line = _quoted_line(words, lines) if isinstance(words, str) else None
     if not (text and line and isinstance(words, str)):
         return None
+    if not grounding.supports(text, quotes_paste=line.label == PASTED):
+        return None
     kind = next((x for x in _KINDS if x == note.get("kind")), Kind.FACT)
     is_typed = line.label == TYPED
-    # A paste or an error can say anything, and somebody else wrote it.
-    is_foreign = line.label in ("pasted", "script")
+    is_foreign = line.label in (PASTED, SCRIPTED)
     replaces, days = note.get("replaces"), note.get("days")
     return Finding(
         text,

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from pathlib import Path
 
 from afterword.distill import instructions
 from afterword.distill.findings import Finding, findings_in, valid_text
-from afterword.distill.related import related_memories, shown_text
-from afterword.distill.request import ModelRequest, label_of, parse_answer, to_json
+from afterword.distill.grounding import Grounding
+from afterword.distill.related import related_budget, related_memories, shown_text
+from afterword.distill.request import ModelRequest, label_of, parse_answer, to_json, workspace_of
 from afterword.distill.transcript import SessionPart, parts_of
 from afterword.errors import InvalidInput, Refused
 from afterword.history.excerpts.rounds import metadata_of
@@ -18,8 +18,6 @@ from afterword.memory import writes
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.distilled_notes import MAX_HAND_OFFS
 from afterword.records import (
-    Author,
-    Caller,
     Kind,
     Memory,
     Message,
@@ -30,17 +28,16 @@ from afterword.records import (
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.history.distilled import PendingSession
-from afterword.store.projects.locate import ProjectLocation
+from afterword.store.revision_log import DISTILL, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.text.passages import abridge
 from afterword.text.secrets import redact
 from afterword.text.similarity import term_set
+from afterword.text.token_estimate import estimate_tokens
 from afterword.text.tokenize import total_salience
 
-ACTION = "distill"
 HAND_OFF_LIFETIME = timedelta(days=30)
 
-_MAX_ANSWER_TOKENS = 4096
 _HAND_OFF_QUOTE_TOKENS = 20
 
 
@@ -65,7 +62,7 @@ class NotesTask:
             # Stored text may contain a secret that only the current rules detect.
             "session": [[label, redact(text)] for label, text in self.part.data],
         }
-        return ModelRequest(instructions.NOTES, to_json(data), _MAX_ANSWER_TOKENS)
+        return ModelRequest(instructions.NOTES, to_json(data))
 
     def store(self, answer: str) -> int:
         """Store the answer's valid notes, and return how many. Raises AfterwordError.
@@ -73,12 +70,13 @@ class NotesTask:
         If the part has changed since the request, nothing is stored and it stays pending.
         """
         parsed = parse_answer(answer, "notes")
-        findings = list(findings_in(parsed["notes"], self.part.lines))
+        grounding = Grounding(self.part.lines)
+        findings = list(findings_in(parsed["notes"], self.part.lines, grounding))
         with self.workspace.write(adds=True) as txn:
             if not self._is_current(txn.tables):
                 return 0
             txn.tables.distilled.record(self.session.number, self.until)
-            if text := valid_text(parsed.get("hand_off")):
+            if (text := valid_text(parsed.get("hand_off"))) and grounding.supports(text):
                 _store_hand_off(txn, text, self.part)
             return sum(self._store_note(txn, each) for each in findings)
 
@@ -109,12 +107,12 @@ class NotesTask:
 def next_task(runtime: Runtime, session: PendingSession) -> NotesTask | None:
     """Return the request for the session's next part. Raises AfterwordError.
 
-    None if nothing is left that is worth a request. The session is then no longer pending.
+    None if its project captures nothing now, or if nothing is left that is worth a request.
     """
-    location = ProjectLocation(session.project, {}, id=session.project)
-    caller = Caller(Author.AGENT, session.host, session.name)
-    workspace = Workspace(runtime, Path.home(), caller, at=location)
-    with workspace.read() as txn:
+    workspace = workspace_of(runtime, session.project, session.host, session.name)
+    with workspace.read_unchecked() as txn:
+        if not txn.settings.captures:
+            return None
         since = txn.tables.distilled.until(session.number)
         messages = pending_messages(txn.tables, session)
         parts = parts_of(messages)
@@ -128,6 +126,14 @@ def next_task(runtime: Runtime, session: PendingSession) -> NotesTask | None:
         with runtime.database.write() as tables:
             tables.distilled.record(session.number, messages[-1].time.timestamp())
     return None
+
+
+def request_sizes(runtime: Runtime, session: PendingSession) -> list[int]:
+    """Estimate the tokens of each request that the session still needs."""
+    with workspace_of(runtime, session.project, session.host).read_unchecked() as txn:
+        messages = pending_messages(txn.tables, session) if txn.settings.captures else []
+    sizes = (each.tokens for each in parts_of(messages) if not each.is_trivial)
+    return [estimate_tokens(instructions.NOTES) + x + related_budget(x) for x in sizes]
 
 
 def pending_messages(tables: Tables, session: PendingSession) -> list[Message]:
@@ -162,7 +168,8 @@ def _store_hand_off(txn: WriteTransaction, text: str, part: SessionPart) -> None
         expires=last.message.time + HAND_OFF_LIFETIME,
     )
     latest = txn.tables.memories.latest(txn.view, Kind.PROGRESS, MAX_HAND_OFFS, distilled=True)
-    earlier = next((x for x in latest if x.provenance.branch == note.provenance.branch), None)
+    here = (x for x in latest if x.is_hand_off and x.provenance.branch == note.provenance.branch)
+    earlier = next(here, None)
     if not txn.view.strict and not (earlier and earlier.updated > note.updated):
         _store(txn, replace(note, supersedes=earlier.id if earlier else None))
 
@@ -171,8 +178,11 @@ def _store(txn: WriteTransaction, note: Memory) -> bool:
     """Store a note or propose it. One that a write rule refuses does not cost the others."""
     if note.is_expired or writes.duplicate_of(txn, {"text": note.text}):
         return False
+    # Each is a change of its own, so that undoing one leaves the others.
+    txn = replace(txn, stamp=ChangeStamp(txn.stamp.author))
     with suppress(Refused, InvalidInput), txn.tables.savepoint():
-        writes.store(txn, note, ACTION)
+        txn.tables.flags.add(DISTILL, txn.stamp.change)
+        writes.store(txn, note, DISTILL)
         return True
     return False
 

@@ -36,13 +36,18 @@ def related_memories(
             if isinstance(each.record, Memory) and each.record.kind is not Kind.PROGRESS:
                 found[each.record.id] = each.record
                 scores[each.record.id] = max(scores[each.record.id], each.score)
-    budget = min(max(_SHARE_OF_PART * part.tokens, _MIN_TOKENS), _MAX_TOKENS)
+    budget = related_budget(part.tokens)
     chosen = []
     for memory in sorted(found.values(), key=lambda each: -scores[each.id]):
         if (budget := budget - estimate_tokens(shown_text(memory)) - _LABEL_TOKENS) < 0:
             break
         chosen.append(memory)
     return chosen
+
+
+def related_budget(part_tokens: int) -> int:
+    """Return how many tokens of memories may go with a part of that size."""
+    return min(max(round(_SHARE_OF_PART * part_tokens), _MIN_TOKENS), _MAX_TOKENS)
 
 
 def shown_text(memory: Memory) -> str:

@@ -4,10 +4,14 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from afterword.errors import DistillError
-from afterword.records import Memory
+from afterword.records import Author, Caller, Memory
+from afterword.runtime.resources import Runtime
+from afterword.runtime.workspace import Workspace
+from afterword.store.projects.locate import ProjectLocation
 from afterword.text.token_estimate import estimate_tokens
 
 MAX_ANSWER_CHARACTERS = 64 * 1024
@@ -19,7 +23,8 @@ class ModelRequest:
 
     system: str
     prompt: str
-    max_tokens: int
+    max_tokens: int = 16_384
+    """For a provider that needs a limit. A model's reasoning counts towards it."""
 
     @property
     def tokens(self) -> int:
@@ -37,6 +42,14 @@ class Task(Protocol):
         """Apply the answer, and return how many memories it wrote. Raises AfterwordError."""
 
 
+def workspace_of(
+    runtime: Runtime, project: str, host: str, session: str | None = None
+) -> Workspace:
+    """Return the workspace in which the person's model reads and writes: an agent's."""
+    caller, location = Caller(Author.AGENT, host, session), ProjectLocation(project, {}, id=project)
+    return Workspace(runtime, Path.home(), caller, at=location)
+
+
 def to_json(data: object) -> str:
     """Serialize a request's data. As JSON strings, no text can imitate the structure."""
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
@@ -49,6 +62,8 @@ def label_of(memory: Memory) -> str:
 
 def parse_answer(answer: str, key: str) -> Mapping[str, object]:
     """Return the answer's JSON object, which must have `key`. Raises DistillError."""
+    # A local model's reasoning comes as part of its answer.
+    answer = answer.partition("</think>")[2] if answer.lstrip().startswith("<think>") else answer
     try:
         # Models often wrap JSON in a code fence or a sentence.
         parsed, _ = json.JSONDecoder().raw_decode(answer[:MAX_ANSWER_CHARACTERS], answer.index("{"))

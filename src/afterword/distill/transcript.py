@@ -16,7 +16,8 @@ from afterword.text.small_talk import is_small_talk
 from afterword.text.token_estimate import estimate_tokens
 
 PART_TOKENS = 12_000
-TYPED = "person"
+TYPED, SCRIPTED, PASTED, FAILED = "person", "script", "pasted", "failed"
+ERROR_SEPARATOR = " → "
 
 _TYPED_TOKENS = 600
 _PASTED_TOKENS = 200
@@ -81,14 +82,15 @@ def parts_of(messages: Sequence[Message]) -> Iterator[SessionPart]:
 
 def _lines(current: Round) -> Iterator[Line]:
     if prompt := current.prompt:
-        label = "script" if current.is_scripted else TYPED
+        label = SCRIPTED if current.is_scripted else TYPED
         yield Line(label, abridge(current.typed, _TYPED_TOKENS), prompt)
         pasted = [x for x in current.prompt_text.splitlines() if x.strip() not in current.typed]
-        yield Line("pasted", abridge("\n".join(pasted), _PASTED_TOKENS), prompt)
+        yield Line(PASTED, abridge("\n".join(pasted), _PASTED_TOKENS), prompt)
     for message, action in _telling_commands(current):
         command = abridge(action.text, _COMMAND_TOKENS)
         if action.outcome == "failed":
-            yield Line("failed", f"{command} → {abridge(action.error, _ERROR_TOKENS)}", message)
+            error = abridge(action.error, _ERROR_TOKENS)
+            yield Line(FAILED, f"{command}{ERROR_SEPARATOR}{error}", message)
         else:
             yield Line("refused" if action.outcome == "refused" else "ran", command, message)
     if current.edited:

@@ -1,6 +1,5 @@
 """Corrects stored messages after their session log has been parsed again."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from afterword.history.candidates import is_from_person
@@ -41,16 +40,20 @@ class Corrections:
 
 
 def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
-    """Forget the candidates from these messages that have no valid evidence left.
+    """Forget the candidates and notes from these messages that have no valid evidence left.
 
     The action is SUGGEST, which `undo` skips.
     """
-    for candidate in txn.tables.memories.candidates_from(ids) if ids else ():
+    for candidate in txn.tables.memories.derived_from(ids) if ids else ():
         evidence = map(txn.tables.messages.get, candidate.evidence)
-        if candidate.state is State.LIVE and not _has_valid_evidence(evidence):
+        is_valid = _is_current if candidate.is_distilled else _is_persons
+        if candidate.state is State.LIVE and not any(map(is_valid, filter(None, evidence))):
             txn.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
 
 
-def _has_valid_evidence(evidence: Iterable[Message | None]) -> bool:
-    """Whether any of the messages is live and the person's own."""
-    return any(x and x.state is State.LIVE and is_from_person(x.role, x.metadata) for x in evidence)
+def _is_persons(message: Message) -> bool:
+    return message.state is State.LIVE and is_from_person(message.role, message.metadata)
+
+
+def _is_current(message: Message) -> bool:
+    return message.state is State.LIVE and not (message.metadata and message.metadata.is_rewound)

@@ -110,6 +110,7 @@ SPEC = HostSpec(
         index_files=("history.jsonl",),
         skipped_folders=("tool-results", "subagents", "memory"),
     ),
+    model_provider="afterword.distill.providers.claude_code:complete",
     shell=ShellSpec((SESSION_VARIABLE,), ("CLAUDECODE",)),
     skills=SkillSpec(".claude", plugin_cache="plugins/cache", write_folder=".claude"),
     # Not just "claude": Claude Desktop, `claude-ai`, is another host.

@@ -169,6 +169,14 @@ def _trust_hash(event: str, handler: dict[str, Any]) -> str:
     return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
+def _model_variables(settings: SettingsFile) -> list[str]:
+    """Return the variables that choose a provider's address, or hold its key."""
+    names = ["CODEX_API_KEY", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_BASE_URL"]
+    for provider in map(_table, _table(settings.get(("model_providers",))).values()):
+        names += [provider.get("env_key", ""), *_table(provider.get("env_http_headers")).values()]
+    return [str(name) for name in names if name]
+
+
 def _table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
@@ -178,7 +186,12 @@ SPEC = HostSpec(
     "Codex",
     Folder(".codex", "CODEX_HOME"),
     instructions=InstructionSpec(override="AGENTS.override.md"),
-    mcp=McpSpec(lambda folder: folder / "config.toml", "mcp_servers", forwarding_key="env_vars"),
+    mcp=McpSpec(
+        lambda folder: folder / "config.toml",
+        "mcp_servers",
+        forwarding_key="env_vars",
+        model_variables=_model_variables,
+    ),
     hooks=HookSpec(CodexAdapter(), "hooks.json", why_skipped=_why_hooks_are_skipped),
     next_step="In Codex, open /hooks and trust Afterword's hooks. "
     "Until then it skips them, and nothing is recalled or captured.",
@@ -187,6 +200,7 @@ SPEC = HostSpec(
         ("sessions", "archived_sessions"),
         index_files=("history.jsonl", "session_index.jsonl"),
     ),
+    model_provider="afterword.distill.providers.codex:complete",
     shell=ShellSpec(
         ("CODEX_THREAD_ID", "CODEX_SESSION_ID"),
         ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"),

@@ -15,3 +15,13 @@ def shell_caller(front_end: str) -> Caller:
         if has_variable and not (shell.is_persons_terminal and shell.is_persons_terminal()):
             return Caller(Author.AGENT, host, session)
     return Caller(Author.PERSON, front_end)
+
+
+def agent_variables() -> set[str]:
+    """Return the names of the variables by which a process knows that a host started it."""
+    return {
+        name
+        for spec in HOST_SPECS.values()
+        for name in (*spec.shell.session_variables, *spec.shell.variables, spec.process_variable)
+        if name
+    }

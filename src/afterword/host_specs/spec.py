@@ -69,6 +69,8 @@ class McpSpec(NamedTuple):
     environment_key: str = "env"
     forwarding_key: str | None = None
     """The key that lists variables to forward, for a host that gives a server almost none."""
+    model_variables: Callable[["SettingsFile"], list[str]] | None = None
+    """Lists the variables that its own program needs to reach its model. They are forwarded too."""
     recorded_variables: tuple[str, ...] = ()
     """Variables written with their values, for a host that may not inherit the shell's."""
 
@@ -158,6 +160,8 @@ class HostSpec(NamedTuple):
     next_step: str | None = None
     """What the person must do after an install, besides restarting the host."""
     logs: LogSpec | None = None
+    model_provider: str | None = None
+    """A `Provider` that asks its model through its own program, as `module:name`."""
     shell: ShellSpec = ShellSpec()
     skills: SkillSpec | None = None
     client_prefix: str | None = None

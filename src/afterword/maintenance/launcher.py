@@ -4,13 +4,13 @@ It is detached, so hooks, commands and programs get these without waiting and wi
 """
 
 import os
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.locations import Locations
+from afterword.processes import start_detached
 from afterword.runtime.resources import Runtime
 
 POLL_SECONDS = 1800.0
@@ -36,22 +36,8 @@ def has_queued_saves(locations: Locations) -> bool:
 
 def start(locations: Locations) -> None:
     """Start the subprocess, detached. A failure to start is ignored."""
-    import subprocess  # Slow to import, and seldom needed.
-    import threading
-
     folders = map(str, (locations.data_dir, locations.config_dir, locations.models_dir))
-    with suppress(OSError):
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "afterword.maintenance", *folders],
-            # A host waits until a hook's pipes are closed, and may end its process group.
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            cwd=locations.data_dir.anchor,
-        )
-        threading.Thread(target=process.wait, daemon=True).start()
+    start_detached("afterword.maintenance", *folders)
 
 
 def _is_snapshot_due(runtime: Runtime) -> bool:

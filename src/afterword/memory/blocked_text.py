@@ -34,4 +34,4 @@ def refuse_blocked_texts(tables: Tables, *texts: str) -> None:
 
 def _texts(memory: Memory) -> tuple[str, ...]:
     labels = (*memory.tags, *memory.triggers, *map(str, memory.anchors), memory.ref or "")
-    return memory.text, memory.title, *labels
+    return memory.text, memory.title, memory.quoted_text, *labels

@@ -37,6 +37,9 @@ def apply_fields(txn: WriteTransaction, memory: Memory, fields: Mapping[str, Any
     text = values.get("text", memory.text)
     if text != memory.text:
         values["updated"] = now()
+        # Or an agent could turn any text into a standing instruction.
+        if memory.quote and txn.caller.is_agent:
+            values["quote"] = replace(memory.quote, is_typed=False)
     values["title"] = values.get("title", title_after_edit(memory, text)) or title_for(text)
     if values.get("parent"):
         values["parent"] = _resolve_parent(txn, memory, values["parent"])

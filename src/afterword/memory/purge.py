@@ -67,13 +67,14 @@ def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[in
     """Purge a session, and return how many memories and messages it had."""
     ids = txn.tables.messages.ids(project, session=session)
     memories = stored_in_session(txn.tables, project, session)
+    notes = txn.tables.memories.distilled_from(ids)
     purge_messages(txn, ids)
     # Re-read each one, since purging one memory can purge another.
     for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
         purge(txn, memory)
     erase_session_data(txn.tables, project, session)
     txn.tables.purge_cutoffs.record(txn.tables.projects.members(project), session)
-    return len(memories), len(ids)
+    return len(memories) + len(notes), len(ids)
 
 
 def purge_project(write: BatchedWrite[WriteTransaction], project: str) -> tuple[int, int]:
@@ -146,7 +147,7 @@ def erase_project_data(tables: Tables, project: str) -> None:
 
 
 def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURGE) -> None:
-    """Erase messages, with the candidates, usage and raw evidence that came from them."""
+    """Erase messages, with the candidates, notes, usage and raw evidence that came from them."""
     first = txn.tables.messages.get(ids[0]) if ids else None
     if first is None:
         return
@@ -154,6 +155,9 @@ def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURG
     for candidate in txn.tables.memories.candidates_from(ids):
         for each in (*_undone_merges(txn, candidate), candidate):
             txn.tables.memory_writer.purge(each, txn.stamp, action)
+    # Notes are what is meant to outlast `history_days`.
+    for note in txn.tables.memories.distilled_from(ids) if action == PURGE else ():
+        _purge_with_merges(txn, note)
     sessions = txn.tables.messages.erase(ids, action, txn.stamp)
     txn.tables.usage.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
@@ -196,8 +200,8 @@ def _redact_messages(txn: WriteTransaction, ids: Sequence[str], matcher: ValueMa
     tables = txn.tables
     for message in filter(None, map(tables.messages.get, ids)):
         tables.messages.rewrite(redact_fields(message, matcher))
-    for candidate in tables.memories.candidates_from(ids):
-        if matcher.matches(candidate.text):
+    for candidate in tables.memories.derived_from(ids):
+        if matcher.matches(candidate.text) or matcher.matches(candidate.quoted_text):
             tables.memory_writer.purge(candidate, txn.stamp)
 
 

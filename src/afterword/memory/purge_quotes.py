@@ -63,3 +63,4 @@ def _texts(tables: Tables, record: Record) -> Iterator[str]:
     yield record.text
     if isinstance(record, Memory):
         yield from tables.memories.texts_of(record) - {record.text}
+        yield from filter(None, [record.quoted_text])

@@ -16,7 +16,9 @@ from afterword.store.history.excerpts import FORGET_COMMITS
 from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.store.purge.blocklist import BLOCK_VALUES
 from afterword.store.revision_log import (
+    ADD_TRIGGERS,
     CAPSULE,
+    DISTILL,
     FOLD,
     PURGE,
     UNFOLD,
@@ -25,7 +27,7 @@ from afterword.store.revision_log import (
     RevisionLogEntry,
 )
 
-_DEDUPE_ACTIONS = (FOLD, CAPSULE)
+_AUTOMATIC_ACTIONS = (FOLD, CAPSULE, ADD_TRIGGERS)
 _BEFORE_IMPORT = "before an import"
 _UNFINISHED = "unfinished undo"
 
@@ -105,13 +107,13 @@ def _originated_here(txn: ReadTransaction, subject: str) -> bool:
 
 
 def undo_dedupe(txn: WriteTransaction, subject: str, above: str | None = None) -> None:
-    """Undo a memory's most recent deduplications, stopping at the change `above`.
+    """Undo a memory's most recent automatic changes, stopping at the change `above`.
 
     Unlike the person's own `undo` of one, this lets the duplicates be deduplicated again.
     """
     log, unfinished = txn.tables.revision_log, [above] if above else []
     while (latest := next(log.undoable_entries(subject, unfinished), None)) is not None:
-        if latest.change == above or latest.action not in _DEDUPE_ACTIONS:
+        if latest.change == above or latest.action not in _AUTOMATIC_ACTIONS:
             return
         write = BatchedWrite.within(replace(txn, stamp=ChangeStamp(txn.stamp.author)))
         _Reversal(write, latest, UNFOLD).run(log.entries_of_change(latest.change))
@@ -209,8 +211,11 @@ def latest_entry(txn: ReadTransaction, prefix: str | None) -> RevisionLogEntry:
     log = txn.tables.revision_log
     unfinished = [x for x in log.undone_changes() if txn.tables.flags.has(_UNFINISHED, x)]
     for entry in log.undoable_entries(subject, unfinished):
-        # Deduplication is automatic, so it is undone only by id. So is another device's change.
-        if subject is None and (entry.action in _DEDUPE_ACTIONS or not entry.is_own):
+        # What happens in the background is undone only by id. So is another device's change.
+        is_automatic = entry.action in _AUTOMATIC_ACTIONS or txn.tables.flags.has(
+            DISTILL, entry.change
+        )
+        if subject is None and (is_automatic or not entry.is_own):
             continue
         if _is_recordless_change(txn, entry):
             return entry

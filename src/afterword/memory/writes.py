@@ -26,7 +26,7 @@ from afterword.records import (
 )
 
 MAX_SIMILAR = 3
-_DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from")
+_DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from", "quote")
 
 
 def remember(
@@ -139,9 +139,9 @@ def forget(txn: WriteTransaction, prefix: str) -> Outcome:
 
 
 def forget_messages(txn: WriteTransaction, ids: Sequence[str]) -> None:
-    """Forget the messages, and withdraw the candidates that have no other evidence."""
+    """Forget the messages, and withdraw the candidates and notes that have no other evidence."""
     txn.tables.messages.set_state(ids, State.FORGOTTEN, "forget", txn.stamp)
-    for candidate in txn.tables.memories.candidates_from(ids):
+    for candidate in txn.tables.memories.derived_from(ids):
         if candidate.state is State.LIVE and not txn.evidence(candidate):
             txn.save(replace(candidate, state=State.FORGOTTEN), "forget")
 

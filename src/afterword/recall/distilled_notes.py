@@ -19,13 +19,14 @@ def standing_notes(tables: Tables, view: Visibility) -> list[Memory]:
 
 
 def is_standing(note: Memory) -> bool:
-    """Whether the person typed what the note says.
+    """Whether the person typed what the note says, or has approved it.
 
     A paste could make the model attach any text to words that the person did type.
     """
     if not (note.quote and note.quote.is_typed and note.kind is Kind.PREFERENCE):
         return False
-    return containment(term_set(note.text), term_set(note.quote.text)) >= MIN_QUOTED_SHARE
+    share = containment(term_set(note.text), term_set(note.quote.text))
+    return share >= MIN_QUOTED_SHARE or not note.is_distilled
 
 
 def hand_off_note(tables: Tables, view: Visibility, derived: Excerpt | None) -> Memory | None:

@@ -282,7 +282,19 @@ class Memories:
     def distilled_from(self, messages: Iterable[str]) -> list[Memory]:
         """Return the unconfirmed notes, in any state, that quote any of these messages."""
         condition = "quoted IN (SELECT value FROM json_each(:ids))"
-        return self._select(condition, {"ids": json.dumps([*messages])})
+        found = self._select(condition, {"ids": json.dumps([*messages])})
+        return [each for each in found if each.is_distilled]
+
+    def derived_from(self, messages: Collection[str]) -> list[Memory]:
+        """Return the candidates and distilled notes that go when these messages do."""
+        found = (*self.candidates_from(messages), *self.distilled_from(messages))
+        return [*{each.id: each for each in found}.values()]
+
+    def without_triggers(self, visibility: Visibility) -> list[Memory]:
+        """Return the recallable memories that have no trigger, newest first."""
+        condition = f"{IS_RECALLABLE} AND NOT json_array_length(body, '$.triggers')"
+        found = self._select(condition, visibility.bindings)
+        return sorted(found, key=lambda each: each.updated, reverse=True)
 
     def anchored(self, visibility: Visibility) -> list[Memory]:
         """Return the live memories that have anchors."""

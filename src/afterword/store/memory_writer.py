@@ -197,7 +197,7 @@ class MemoryWriter:
             "size": size,
             "merged": bool(memory.merges),
             "overrides": json.dumps(memory.overrides) if memory.overrides else None,
-            "quoted": next(iter(memory.evidence), "") if memory.is_distilled else None,
+            "quoted": next(iter(memory.evidence), "") if memory.quote else None,
         }
         columns, placeholders = ", ".join(row), ", ".join("?" * len(row))
         self._connection.execute(

@@ -367,6 +367,29 @@ ALTER TABLE sessions ADD COLUMN is_scripted INTEGER;
 -- The time of the last message that a model has taken notes from.
 ALTER TABLE sessions ADD COLUMN distilled_until REAL;
 
+-- The sessions that this device distills in the background. `provider` and `model` are the
+-- session's own, where its host tells them.
+CREATE TABLE distill_queue (
+    host     TEXT NOT NULL,
+    session  TEXT NOT NULL,
+    provider TEXT,
+    model    TEXT,
+    due      REAL NOT NULL,
+    failures INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (host, session)
+) STRICT;
+
+CREATE TABLE distill_requests (
+    n        INTEGER PRIMARY KEY,
+    time     REAL NOT NULL,
+    host     TEXT NOT NULL,
+    project  TEXT NOT NULL,
+    sent     INTEGER NOT NULL,
+    received INTEGER NOT NULL DEFAULT 0,
+    notes    INTEGER NOT NULL DEFAULT 0,
+    failure  TEXT
+) STRICT;
+
 -- The excerpts of one project, as it was before any merge. `tag` begins their terms and their
 -- document numbers. `commits_read` says at which head its commits were last read.
 CREATE TABLE excerpt_groups (
@@ -495,7 +518,7 @@ CREATE TABLE awaited_messages (id TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT,
 ALTER TABLE memories ADD COLUMN overrides TEXT;
 CREATE INDEX memories_overriding ON memories (project) WHERE overrides IS NOT NULL;
 
--- The message that a distilled note quotes, until the person confirms the note.
+-- The message that a distilled note quotes.
 ALTER TABLE memories ADD COLUMN quoted TEXT;
 CREATE INDEX memories_by_quoted ON memories (quoted) WHERE quoted IS NOT NULL;
 CREATE INDEX memories_distilled ON memories (project, kind, updated) WHERE quoted IS NOT NULL;

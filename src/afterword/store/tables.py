@@ -43,6 +43,8 @@ from afterword.store.wiki import Passages
 
 if TYPE_CHECKING:
     from afterword.store.comparisons import Comparisons
+    from afterword.store.distill_queue import DistillQueue
+    from afterword.store.distill_requests import DistillRequests
     from afterword.store.history.files_read import FilesRead
     from afterword.store.listings import Listings
     from afterword.store.outbox import Outbox
@@ -110,6 +112,18 @@ class Tables:
         from afterword.store.comparisons import Comparisons  # Only a review needs it.
 
         return Comparisons(self._connection)
+
+    @property
+    def distill_queue(self) -> "DistillQueue":
+        from afterword.store.distill_queue import DistillQueue  # A search takes no notes.
+
+        return DistillQueue(self._connection)
+
+    @property
+    def distill_requests(self) -> "DistillRequests":
+        from afterword.store.distill_requests import DistillRequests  # A search takes no notes.
+
+        return DistillRequests(self._connection)
 
     @property
     def listings(self) -> "Listings":

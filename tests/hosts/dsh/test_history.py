@@ -206,19 +206,6 @@ def has_ended(process):
         return True
 
 
-def test_distilling_stays_out_of_the_conversation_and_is_only_pending(at_home, library):
-    finding = {"text": "Billing is on 8443", "kind": "fact", "quote": "listens on port 8443"}
-    at_home.mount(settings={"distill": True})
-    turn = at_home.run(f"{FACT} DB_PASSWORD=made-up-value-91", ["Noted.", json.dumps([finding])])
-    (candidate,) = wait_until(library.pending, "the model's answer")
-    assert (turn.final_response, candidate.text) == ("Noted.", finding["text"])
-    _, side = at_home.model.requests
-    assert (FACT in side.user_text, "made-up" in side.user_text) == (True, False)
-    following = at_home.run("Go on #private", session_id=turn.session_id)
-    assert finding["text"] not in json.dumps(following.requests[0].body)
-    assert library.memories() == []
-
-
 def test_only_the_hosts_prompt_lets_the_model_confirm_or_reject(at_home, library):
     def verdicts():
         calls = [ToolCall("memory_confirm", {"id": good}), ToolCall("memory_reject", {"id": bad})]

@@ -22,7 +22,7 @@ _DERIVE_SECONDS = 0.05
 _MAX_QUEUED_EVENTS = 50_000
 _MAX_ENDED_TURNS = 64
 
-_Job = tuple[Callable[[LiveCapture], list[Message]], Future[list[Message]]]
+_Job = tuple[Callable[[LiveCapture], list[Message]], Future[None]]
 
 
 class CaptureJob:
@@ -33,14 +33,14 @@ class CaptureJob:
         self._on_stored = on_stored
         # A full queue blocks, since a dropped event could be the one that made a turn private.
         self._jobs: queue.Queue[_Job | None] = queue.Queue(_MAX_QUEUED_EVENTS)
-        self._latest_turns: dict[str, Future[list[Message]]] = {}
-        self._timed_out: set[Future[list[Message]]] = set()
+        self._latest_turns: dict[str, Future[None]] = {}
+        self._timed_out: set[Future[None]] = set()
         self._thread = threading.Thread(target=self._run, name="capture", daemon=True)
         self._thread.start()
 
     def observe(self, header: logs.SessionHeader, cwd: Path, event: Mapping[str, Any]) -> None:
         """Queue a session event for capture."""
-        stored: Future[list[Message]] = Future()
+        stored: Future[None] = Future()
         self._jobs.put((lambda capture: capture.observe(header, cwd, event), stored))
         if ends_turn(event) and not header.is_subagent:
             self._latest_turns.pop(header.session, None)
@@ -66,11 +66,6 @@ class CaptureJob:
         self._timed_out = {turn for turn in self._timed_out if not turn.done()}
         self._timed_out |= wait(turns - self._timed_out, seconds).not_done
 
-    def latest_turn(self, session: str) -> list[Message]:
-        """Return the stored messages of the session's last ended turn: none while it is queued."""
-        turn = self._latest_turns.get(session)
-        return turn.result() if turn and turn.done() else []
-
     def stop(self) -> None:
         with suppress(queue.Full):
             self._jobs.put((LiveCapture.close, Future()), timeout=_STOP_WAIT_SECONDS)
@@ -91,6 +86,6 @@ class CaptureJob:
                 except Exception as error:  # noqa: BLE001 - the thread's top level
                     # Only the type, since the message could quote the conversation.
                     logging.getLogger(__name__).warning("capture: %s", type(error).__name__)
-                stored.set_result(messages)
+                stored.set_result(None)
                 if messages:
                     self._on_stored()

@@ -8,6 +8,7 @@ from pathlib import Path
 from afterword.agent.jobs import heap, periodic
 from afterword.agent.jobs.capture import CaptureJob
 from afterword.agent.jobs.commits import CommitsJob
+from afterword.agent.jobs.distill import DistillJob
 from afterword.agent.jobs.embed import EmbedJob
 from afterword.agent.jobs.harvest import HarvestJob
 from afterword.agent.jobs.warm_up import WarmUpJob
@@ -44,6 +45,7 @@ class JobManager:
         self._started_at = time.time()
         self._was_locked = False
         self.capture = CaptureJob(runtime, self._embed_job.wake)
+        self.distill = DistillJob(runtime)
 
     def harvest(self, created_before: float | None = None) -> None:
         """Start the harvest of past sessions, if the library exists."""
@@ -103,5 +105,6 @@ class JobManager:
         launcher.start_if_due(Runtime(self._runtime.locations))
         self._harvest_job.stop()
         self._commits_job.stop()
+        self.distill.stop()
         self.capture.stop()
         self._embed_job.stop()

@@ -75,6 +75,11 @@ _FIELDS: dict[str, Schema] = {
     "importance": one_of(Importance),
     "pinned": {"type": "boolean"},
     "tags": {"type": "array", "items": text()},
+    "triggers": {
+        "type": "array",
+        "items": text(),
+        "description": "3-5 short things the person might type when it is needed",
+    },
     "parent": text(),
     "supersedes": text("id that this replaces"),
     "expires": text("YYYY-MM-DD"),

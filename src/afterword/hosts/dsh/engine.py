@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterword.agent import event_capture
 from afterword.agent.backend import Backend
@@ -26,6 +26,9 @@ from afterword.text.caches import put_bounded
 from afterword.text.follow_ups import may_follow_up
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
+if TYPE_CHECKING:
+    from afterword.agent.side_requests import SideRequests
+
 # The shim's follow-up to a request may never come.
 _MAX_UNANSWERED = 64
 _PRIVATE_TURN = Notice("Memory: private turn", PRIVATE_TURN_NOTICE)
@@ -40,7 +43,6 @@ class Engine:
         self._backend = backend
         self._turns = backend.turns(HostProfile(HOST))
         self._jobs = backend.start_jobs(HOST)
-        self._distilling: dict[object, event_capture.Distillation] = {}
         self._undelivered: dict[object, Injection] = {}
         self._offers: dict[object, RecallOffer] = {}
         self._in_turn: dict[str, Session] = {}
@@ -78,6 +80,8 @@ class Engine:
                 self._turns.turn_ended(session)
         self._jobs.capture.write_usage(self._turns.usage.take_all())
         self._jobs.close()
+        # Last, when the turns are stored.
+        self._turns.distill.close()
 
     def _dispatch(self, request_id: object, method: str, params: Params) -> Result:
         match method:
@@ -118,17 +122,19 @@ class Engine:
             case "turn_end":
                 # Held memories belong to the directory that the turn worked in.
                 session = session_of(params)
-                self._turns.turn_ended(self._in_turn.pop(session.id, session))
+                session = self._in_turn.pop(session.id, session)
+                self._turns.distill.turn_ended(session, params.get("provider"), params.get("model"))
+                self._jobs.distill.watch(HOST, self._turns.distill.folders)
+                self._turns.turn_ended(session)
             case "compacted":
                 self._jobs.catch_up()
                 self._turns.compacted(session_of(params))
             case "event":
                 self._event(params)
-            case "distill":
-                return self._distill(request_id, params)
-            case "distilled":
-                if pending := self._distilling.pop(params["request"], None):
-                    pending.queue_findings(params["text"])
+            case "side_request":
+                return self._side_request(request_id, params)
+            case "side_answer":
+                self._side_requests.answered(params["request"], params)
             case "tool":
                 self._jobs.catch_up()
                 call = (self._enter(params), params["name"], params.get("arguments"))
@@ -204,16 +210,17 @@ class Engine:
         put_bounded(self._offers, request_id, offer, _MAX_UNANSWERED)
         return {"items": brain_hub.items(offer)}
 
-    def _distill(self, request_id: object, params: Params) -> Result:
-        if not self._backend.settings().distill:
-            return {}
-        session = session_of(params)
-        self._jobs.catch_up()
-        turn = event_capture.distillation_of(self._backend, self._jobs.capture, HOST, session)
-        if turn is None:
-            return {}
-        put_bounded(self._distilling, request_id, turn, _MAX_UNANSWERED)
-        return asdict(turn.request)
+    def _side_request(self, request_id: object, params: Params) -> Result:
+        result = self._side_requests.poll(request_id, has_default=bool(params.get("has_default")))
+        if isinstance(result, float):
+            return {"wait_ms": round(result * 1000)}
+        return result._asdict() if result else {}
+
+    @cached_property
+    def _side_requests(self) -> "SideRequests":
+        from afterword.agent.side_requests import SideRequests  # Needed only with `distill` on.
+
+        return SideRequests(self._backend.runtime, HOST, self._jobs.catch_up)
 
     def _enter(self, params: Params) -> Session:
         """Return the request's session, and record that it has a turn in progress."""

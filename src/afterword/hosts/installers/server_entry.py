@@ -33,7 +33,9 @@ def add(spec: McpSpec, document: Document) -> None:
     else:
         entry["command"], *entry["args"] = command
     if spec.forwarding_key:
-        entry[spec.forwarding_key] = [*_forwarded(spec, entry), *_unforwarded(spec, entry)]
+        for_model = spec.model_variables(document) if spec.model_variables else []
+        missing = _unforwarded(spec, entry, *for_model)
+        entry[spec.forwarding_key] = [*_forwarded(spec, entry), *missing]
     environment = environment_of(spec, entry) | _recorded_values(spec)
     environment.pop(HOME_VARIABLE, None)
     if home := launch.library_home():
@@ -76,11 +78,10 @@ def _forwarded(spec: McpSpec, entry: Entry) -> list[Any]:
     return listed if isinstance(listed, list) else []
 
 
-def _unforwarded(spec: McpSpec, entry: Entry) -> list[str]:
+def _unforwarded(spec: McpSpec, entry: Entry, *others: str) -> list[str]:
     listed = [x.get("name") if isinstance(x, dict) else x for x in _forwarded(spec, entry)]
-    return [
-        name for name in environment.forwarded_names() if spec.forwarding_key and name not in listed
-    ]
+    needed = dict.fromkeys([*environment.forwarded_names(), *others])
+    return [name for name in needed if spec.forwarding_key and name not in listed]
 
 
 def _recorded_values(spec: McpSpec) -> dict[str, str]:

@@ -144,6 +144,7 @@ class Service:
                     if name == "Stop":
                         # Not by a job, since the host may kill the server next.
                         self._backend.finish_event(turns)
+                        self._jobs.distill.watch(adapter.host, turns.distill.folders)
                     self._jobs.capture.write_usage(turns.usage.take())
         except Exception as error:  # noqa: BLE001 - memory must not break a turn
             cause = failures.cause_of(error)
@@ -160,9 +161,14 @@ class Service:
                 self._jobs.embed()
                 for folder in filter(None, self._sessions or [find_project(self._project, ())]):
                     self._jobs.follow_commits(folder)
+                    if self._host in HOOK_ADAPTERS:
+                        self._jobs.distill.watch(self._host, [folder])
         self._jobs.release_memory()
 
     def close(self) -> None:
+        # First, since the host may kill the server soon.
+        for turns in self._hooks.policies:
+            turns.distill.close()
         # MCP has no turns, so the end of the connection is what releases the holds.
         for session in self._sessions.values():
             with suppress(AfterwordError):

@@ -99,6 +99,8 @@ def to_row(txn: ReadTransaction, refs: Refs, record: Record) -> dict[str, Any]:
     redact = txn.tables.blocklist.redact
     row |= {name: redact(row[name]) for name in row.keys() & {"text", "title"}}
     row |= {name: [*map(redact, row[name])] for name in row.keys() & {"tags", "triggers"}}
+    if "quote" in row:
+        row["quote"]["text"] = redact(row["quote"]["text"])
     if isinstance(record, Message) and (metadata := clean_metadata(record.metadata, redact)):
         row["metadata"] = {name: value for name, value in asdict(metadata).items() if value}
     for name in ("revision", "track", "lifecycle", "project", "evidence", "derived_from"):

@@ -17,7 +17,7 @@ from afterword.memory.validation import (
     validate_fields,
 )
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import Author, Importance, Memory, Proposal, Scope, State, Trust
+from afterword.records import Author, Importance, Memory, Proposal, Quote, Scope, State, Trust
 from afterword.text.date_formats import parse_time
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
@@ -103,6 +103,9 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
         return replace(built, trust=trust, importance=Importance.NORMAL, task=task)
     if is_personal and (origin := row.get("derived_from")):
         built = replace(built, derived_from=resolve_project(txn, {"project": origin}))
+    if isinstance(words := (quote := normalize_keys(row.get("quote"))).get("text"), str):
+        words = txn.tables.blocklist.redact(redact(replace_invalid_characters(words)))
+        built = replace(built, quote=Quote(words[:MAX_TEXT_BYTES], quote.get("is_typed") is True))
     if isinstance(fingerprints := row.get("settled"), list):
         built = replace(
             built,

@@ -6,6 +6,12 @@ import apsw
 
 from afterword.store.history.doc_id import SESSION_SHIFT
 
+# A note that came by sync or import shows how far another device has got.
+_QUOTED = f"""SELECT messages.doc >> {SESSION_SHIFT} AS n, max(messages.time) AS quoted_until
+              FROM memories CROSS JOIN messages ON messages.id = quoted
+              WHERE quoted IS NOT NULL GROUP BY 1"""
+_UNTIL = "max(coalesce(distilled_until, quoted_until), coalesce(quoted_until, distilled_until))"
+
 
 class PendingSession(NamedTuple):
     """A session with messages that no model has taken notes from."""
@@ -24,21 +30,22 @@ class DistillProgress:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
 
-    def pending(self, project: str | None = None) -> list[PendingSession]:
+    def pending(self, project: str | None = None, name: str | None = None) -> list[PendingSession]:
         """Return the pending sessions of one project, or of all, newest first."""
         rows = self._connection.execute(
             f"""SELECT n, project, name, host, last FROM (
                     SELECT doc >> {SESSION_SHIFT} AS n, max(time) AS last FROM messages
-                    WHERE (?1 IS NULL OR project = ?1) AND state = 'live' GROUP BY 1
-                ) CROSS JOIN sessions USING (n)
-                WHERE distilled_until IS NULL OR distilled_until < last ORDER BY last DESC""",
-            (project,),
+                    WHERE (?1 IS NULL OR project = ?1) AND (?2 IS NULL OR session = ?2)
+                    AND state = 'live' GROUP BY 1
+                ) CROSS JOIN sessions USING (n) LEFT JOIN ({_QUOTED}) USING (n)
+                WHERE coalesce({_UNTIL} < last, true) ORDER BY last DESC""",
+            (project, name),
         )
         return [PendingSession(*row) for row in rows]
 
     def until(self, session: int) -> float | None:
         """Return the time of the session's last distilled message."""
-        query = "SELECT distilled_until FROM sessions WHERE n = ?"
+        query = f"SELECT {_UNTIL} FROM sessions LEFT JOIN ({_QUOTED}) USING (n) WHERE n = ?"
         time: float | None = self._connection.execute(query, (session,)).get
         return time
 

@@ -46,6 +46,7 @@ _PLAIN_COLUMNS = (
     _Column("session note", "session_notes", "notes", is_json=True),
     _Column("audit note", "touches", "note"),
     _Column("sync failure", "remote", "failure"),
+    _Column("model's failure", "distill_requests", "failure"),
 )
 
 

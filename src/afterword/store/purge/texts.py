@@ -26,6 +26,7 @@ def stored_texts(connection: apsw.Connection) -> Iterator[StoredText]:
     rows = connection.execute(
         f"""SELECT DISTINCT 'memory', memories.id, project,
                (body ->> 'title') || char(10) || (body ->> 'text')
+               || coalesce(char(10) || (body ->> '$.quote.text'), '')
            FROM memories CROSS JOIN log ON subject = memories.id CROSS JOIN bodies USING (n)
            WHERE state != 'purged'
            UNION ALL SELECT 'message', id, project, text || coalesce((

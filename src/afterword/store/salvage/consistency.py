@@ -28,6 +28,8 @@ _LOSS_DESCRIPTIONS = {
     "awaited_messages": ("other devices' verdicts on messages that are not here yet", ""),
     "checkouts": ("notes of this device's checkouts", "Each is noted again when it is used."),
     "clearings": ("times of purges", "A log that was unread at its purge may be harvested."),
+    "distill_queue": ("sessions that waited for notes", "`afterword distill` takes them."),
+    "distill_requests": ("entries of what taking notes has cost", ""),
     "edges": ("edges that you drew", ""),
     "excluded_spans": ("imported notes of what harvests leave out", "Import that export again."),
     "imported_periods": ("imported periods without capture", "Import that export again."),

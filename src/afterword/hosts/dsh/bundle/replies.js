@@ -56,12 +56,17 @@ export function readAnswer(result) {
   return { ...answer, ask: { reason: reason.toWellFormed(), token } }
 }
 
-/** @type {Reader<SideRequest | null>} null if there is nothing to ask the model */
+/** @type {Reader<SideRequest | number | null>} a number is the time to wait, and null is no work */
 export function readSideRequest(result) {
   if (!isRecord(result)) return undefined
-  const { system, prompt, max_tokens: maxTokens } = result
+  const { system, prompt, max_tokens: maxTokens, timeout_ms: timeoutMs, wait_ms: waitMs } = result
+  if (typeof waitMs === 'number') return Math.min(waitMs, MAX_TIMEOUT_MS)
   if (!isText(system, MAX_DEFINITION) || !isText(prompt, MAX_TEXT)) return null
-  return typeof maxTokens === 'number' ? { system, prompt, maxTokens } : undefined
+  if (typeof maxTokens !== 'number' || !isTimeout(timeoutMs)) return undefined
+  const [provider, model, prefer] = [result.provider, result.model, result.prefer].map((name) =>
+    isText(name, MAX_DEFINITION) ? name : undefined,
+  )
+  return { system, prompt, maxTokens, timeoutMs, provider, model, prefer }
 }
 
 /** @type {Reader<Manifest>} */

@@ -3,7 +3,7 @@
 /** @import { Engine } from './engine.js' */
 /** @import { Hub } from './hub.js' */
 import { TurnCalls } from './calls.js'
-import { distill } from './distill.js'
+import { SideRequests } from './distill.js'
 import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
 import { readNotices } from './replies.js'
 
@@ -31,6 +31,8 @@ const STOPPING_TIMEOUT_MS = 1500
 export function forwardTurns(ctx, engine, hub, log) {
   /** @type {WeakMap<Session, SessionState>} */
   const sessions = new WeakMap()
+  const sideRequests = new SideRequests(ctx, engine, log)
+  void sideRequests.poll()
 
   /** @param {Session} session */
   function stateOf(session) {
@@ -176,8 +178,9 @@ export function forwardTurns(ctx, engine, hub, log) {
       engine.notify('delivered', { request: undelivered.request, handles: undelivered.handles })
     } else if (type === 'turn/end') {
       for (const params of state.missedSteps?.splice(0) ?? []) engine.notify('step', params)
-      engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn })
-      if (engine.manifest.distill && state.agent) void distill(ctx, engine, state.agent, log)
+      const { provider, model } = state.agent?.options ?? {}
+      engine.notify('turn_end', { session: describeSession(ctx, session), turn: data.turn, provider, model })
+      if (state.agent) void sideRequests.poll(state.agent)
     } else if (type === 'compaction/end' && data.error === undefined) {
       engine.notify('compacted', { session: describeSession(ctx, session) })
     }

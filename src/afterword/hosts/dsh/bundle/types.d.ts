@@ -3,7 +3,16 @@
 export interface Notice { summary: string; text: string }
 export interface Question { reason: string; token: string }
 export interface Answer { text: string; failed: boolean; ask?: Question }
-export interface SideRequest { system: string; prompt: string; maxTokens: number }
+export interface SideRequest {
+  system: string
+  prompt: string
+  maxTokens: number
+  timeoutMs: number
+  provider: string | undefined
+  model: string | undefined
+  prefer: string | undefined
+}
+export interface Chunk { type: string; text?: string; usage?: object; reason?: { failure?: { message?: string } } }
 export interface Tool { name: string; description: string; parameters: object; writes: boolean }
 export interface Command { name: string; description: string; hint: string }
 export interface WatchList {
@@ -112,7 +121,7 @@ interface Services {
     request(request: Call & { toolName: string; reason: string }): Promise<string>
     effectivePolicy?(session: Session): string
   }
-  llm: { stream(request: object): AsyncIterable<{ type: string; text?: string }> }
+  llm: { stream(request: object): AsyncIterable<Chunk>; listModels?(provider: string): Promise<{ id: string }[]> }
   goals: { get(agent: Agent): { id: string; objective: string } | undefined }
   loader: { entries(): Iterable<Row> }
   profileContext: { dir: string }
