@@ -42,7 +42,7 @@ from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
 PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold", "footprint")
-PARTS += ("commands",)
+PARTS += ("commands", "triggers", "notes")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -78,6 +78,10 @@ class Bench:
             return None
         return quality.measure(quality.gate_variants(self._shared, self._scale))
 
+    def triggers(self) -> Record | None:
+        variants = quality.trigger_variants(self._sets, self._shared, self._scale)
+        return quality.measure(variants) if variants else None
+
     def speed(self) -> Record:
         return speed.measure(self._workload, self._scale, fresh=self._fresh)
 
@@ -111,6 +115,9 @@ class Bench:
 
     def stories(self) -> Record | None:
         return stories.measure(self._data) or None
+
+    def notes(self) -> Record:
+        return stories.measure_with_notes()
 
     def sessions(self) -> Record | None:
         return sessions.measure(self._repositories) if self._repositories else None

@@ -1,6 +1,6 @@
 """Finds the labelled corpora: those in a data folder, and the project's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from afterword.api.evaluation import LabelledQuery, read_queries
@@ -21,6 +21,8 @@ class Corpus:
     cases: list[LabelledQuery]
     first_moves: dict[int, Record] | None = None
     """What an agent first says and runs, by the line of the query."""
+    triggers: dict[str, list[str]] | None = None
+    """What a model wrote for each memory, by its ref, without sight of the queries."""
 
     @classmethod
     def read(cls, folder: Path) -> "Corpus":
@@ -28,7 +30,18 @@ class Corpus:
         records = [record for file in files if file.exists() for record in read_records(file)]
         file = folder / "first-moves.jsonl"
         moves = {move["line"]: move for move in read_records(file)} if file.exists() else None
-        return cls(folder.name, records, read_queries(folder / "queries.jsonl"), moves)
+        file = folder / "triggers.jsonl"
+        triggers = {x["ref"]: x["triggers"] for x in read_records(file)} if file.exists() else None
+        return cls(folder.name, records, read_queries(folder / "queries.jsonl"), moves, triggers)
+
+    def with_triggers(self, every: int = 1) -> "Corpus":
+        """Return the corpus with its triggers on every so many memories."""
+        given = self.triggers or {}
+        records = [
+            x | {"triggers": given[x["ref"]]} if n % every == 0 and x["ref"] in given else x
+            for n, x in enumerate(self.records)
+        ]
+        return replace(self, records=records)
 
 
 Sets = dict[str, list[Corpus]]

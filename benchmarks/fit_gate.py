@@ -2,29 +2,36 @@
 
     python -m benchmarks.fit_gate
 
+Each project is a library three times: with triggers on none, half and all of its memories.
 The corpora named in data/coding/HELD_OUT are not used, nor is any outside set.
 """
 
 import hashlib
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from afterword.recall import gate_model, query_adapter
+from afterword.recall import gate_model, query_adapter, trigger_vectors
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search_memories
-from afterword.store.memory_queries import searchable_text
+from afterword.recall.vectors import dequantize
+from afterword.store.search_index import StoredVector
 from afterword.text.small_talk import is_small_talk
-from benchmarks.corpora import OWN, OWN_TUNED, own_sets
+from benchmarks import libraries, vectors
+from benchmarks.corpora import OWN_TUNED, Corpus, own_sets
 from benchmarks.fit_query_adapter import TrainingSet, fit_query_adapter
-from benchmarks.fitting import fit_softmax, libraries, write_weights
+from benchmarks.fitting import fit_softmax, write_weights
 
 SILENCE_TARGET = 0.9
+TRIGGERED_SILENCE_TARGET = 0.93
 RIDGE = 1.0
 CANDIDATES = 20
 FOLDS = 5
+
+Rows = list[tuple[float, ...]]
 
 
 @dataclass(frozen=True)
@@ -44,44 +51,37 @@ class Project:
     """The prompts that reach the gate."""
     small_talk: int
     """How many prompts with no relevant memory are filtered out earlier, as small talk."""
-    memories: dict[str | None, np.ndarray | None]
-    """The vectors, by ref."""
+    memories: dict[str | None, StoredVector]
+    """By ref."""
 
 
 def main() -> None:
-    corpora = [OWN / corpus.name for corpus in own_sets()[OWN_TUNED]]
-    projects = _projects(corpora, with_model=True)
-    features = {}
+    corpora = own_sets()[OWN_TUNED]
+    variants = [corpora, *([x.with_triggers(every) for x in corpora] for every in (2, 1))]
+    projects = [[_project(x, with_model=True) for x in each] for each in variants]
+    plain, folds = projects[0], []
     for fold in range(FOLDS):
         # Cross-validation: each project's features come from an adapter fitted on the others.
-        others = [each for n, each in enumerate(projects) if n % FOLDS != fold]
-        adapter, direction = _fit_adapter(others), _fit_specificity(others)
-        for n in range(fold, len(projects), FOLDS):
-            features[n] = [
-                _semantic_features(x, projects[n], adapter, direction) for x in projects[n].prompts
-            ]
-    keyword_projects = _projects(corpora, with_model=False)
-    keyword_rows = [
-        list(map(gate_model.keyword_features, x.found))
-        for each in keyword_projects
-        for x in each.prompts
-    ]
-    write(
-        len(corpora),
-        semantic=_fit_gate(projects, [rows for n in sorted(features) for rows in features[n]]),
-        keyword=_fit_gate(keyword_projects, keyword_rows),
-        specificity=_fit_specificity(projects),
-        adapter=_fit_adapter(projects),
+        others = [each for n, each in enumerate(plain) if n % FOLDS != fold]
+        folds.append((_fit_adapter(others), _fit_specificity(others)))
+    semantic = _fit_gates(
+        projects, lambda n, project, x: _semantic_features(x, project, *folds[n % FOLDS])
     )
+    keyword = _fit_gates(
+        [[_project(x, with_model=False) for x in each] for each in variants],
+        lambda _n, _project, x: [*map(gate_model.keyword_features, x.found)],
+    )
+    models = {
+        "semantic": gate_model.SemanticFeatures(*semantic[0])._asdict(),
+        "triggered": gate_model.SemanticFeatures(*semantic[1])._asdict(),
+        "keyword": gate_model.KeywordFeatures(*keyword[0])._asdict(),
+        "keyword_triggered": gate_model.KeywordFeatures(*keyword[1])._asdict(),
+    }
+    write(len(corpora), models, specificity=_fit_specificity(plain), adapter=_fit_adapter(plain))
 
 
 def write(
-    project_count: int,
-    *,
-    semantic: np.ndarray,
-    keyword: np.ndarray,
-    specificity: np.ndarray,
-    adapter: np.ndarray,
+    project_count: int, models: dict[str, object], *, specificity: np.ndarray, adapter: np.ndarray
 ) -> None:
     """Write gate_model.json, query_adapter.npy and query_adapter.json."""
     command = "python -m benchmarks.fit_gate"
@@ -90,10 +90,6 @@ def write(
         "that are not held out"
     )
     *dimensions, bias = specificity.round(3).tolist()
-    models = {
-        "semantic": gate_model.SemanticFeatures(*semantic.round(3).tolist())._asdict(),
-        "keyword": gate_model.KeywordFeatures(*keyword.round(3).tolist())._asdict(),
-    }
     probe = {"bias": bias, "dimensions": dimensions}
     write_weights(gate_model.WEIGHTS_FILE, command, data, {**models, "specificity": probe})
     file = query_adapter.ADAPTER_FILE
@@ -108,25 +104,24 @@ def write(
     print(models)
 
 
-def _projects(corpora: list[Path], *, with_model: bool) -> list[Project]:
-    projects = []
-    for library, queries in libraries(corpora, with_model):
+def _project(corpus: Corpus, *, with_model: bool) -> Project:
+    with (
+        vectors.remembered() if with_model else nullcontext(),
+        libraries.holding(corpus.records, model=with_model) as library,
+    ):
         embedder = library.workspace.runtime.embedder()
         prompts, small_talk = [], 0
-        for row in queries:
-            if is_small_talk(row["query"]):
-                small_talk += not row["relevant"]
+        for case in corpus.cases:
+            if is_small_talk(case.query):
+                small_talk += not case.relevant
                 continue
-            query = Query.of(row["query"], embedder)
+            query = Query.of(case.query, embedder)
             with library.workspace.read() as txn:
                 found = search_memories(txn.tables, txn.view, query, CANDIDATES)
-            prompts.append(Prompt(_array(query.vector), found, row["relevant"]))
-        memories = {
-            each.ref: _array(embedder and embedder.embed(searchable_text(each)))
-            for each in library.memories()
-        }
-        projects.append(Project(prompts, small_talk, memories))
-    return projects
+            prompts.append(Prompt(_array(query.vector), found, dict(case.relevant)))
+        memories = dict(enumerate(library.memories()))
+        stored = embedder.vectors_for("memory", memories) if embedder else []
+    return Project(prompts, small_talk, {memories[x.doc].ref: x for x in stored})
 
 
 def _array(vector: bytes | None) -> np.ndarray | None:
@@ -141,7 +136,7 @@ def _fit_adapter(projects: list[Project]) -> np.ndarray:
         training_sets.append(
             TrainingSet(
                 prompts=np.array([each.vector for each in positives]),
-                memories=np.array([*project.memories.values()]),
+                memories=np.array([dequantize(x.vector) for x in project.memories.values()]),
                 matched_idf=np.array(
                     [[x.get(ref, 0.0) for ref in project.memories] for x in shared]
                 ),
@@ -168,35 +163,54 @@ def _fit_specificity(projects: list[Project]) -> np.ndarray:
 
 def _semantic_features(
     prompt: Prompt, project: Project, adapter: np.ndarray, direction: np.ndarray
-) -> list[tuple[float, ...]]:
-    adapted = _array(query_adapter.apply_adapter(prompt.vector.tobytes(), adapter))
+) -> Rows:
+    adapted = query_adapter.apply_adapter(prompt.vector.tobytes(), adapter)
     specificity = np.append(prompt.vector, 1) @ direction
+
+    def cosine(stored: StoredVector) -> float:
+        value = float(_array(adapted) @ dequantize(stored.vector))
+        if not stored.parts:
+            return value
+        nearest = trigger_vectors.nearest_part_cosine(adapted, stored.parts)
+        return trigger_vectors.blended_cosine(value, nearest)
+
     return [
         gate_model.semantic_features(
-            replace(x, cosine=adapted @ project.memories[x.record.ref]), specificity
+            replace(x, cosine=cosine(project.memories[x.record.ref])), specificity
         )
         for x in prompt.found
     ]
 
 
-def _fit_gate(projects: list[Project], features: list[list[tuple[float, ...]]]) -> np.ndarray:
-    """Fit a softmax over the candidates and "nothing", then set the bias for `SILENCE_TARGET`."""
-    prompts = [prompt for project in projects for prompt in project.prompts]
-    problems = []
-    for prompt, rows in zip(prompts, features, strict=True):
-        grades = [_gain(prompt, each.record.ref) for each in prompt.found]
-        if rows:
-            choices = np.array([*rows, np.zeros(len(rows[0]))])
-            problems.append((choices, np.array([*grades, not any(grades)], float), 1.0))
+def _fit_gates(
+    variants: list[list[Project]], features: Callable[[int, Project, Prompt], Rows]
+) -> list[list[float]]:
+    """Fit the weights for memories without and with triggers, as one softmax with "nothing".
+
+    Each bias is then set for its target of silence, in the libraries that have only its kind.
+    """
+    problems, empty_prompts = [], []
+    for projects in variants:
+        empty_prompts.append([])
+        for n, project in enumerate(projects):
+            empty_prompts[-1] += [None] * project.small_talk
+            for prompt in project.prompts:
+                kinds = np.array([[gate_model.has_triggers(x)] for x in prompt.found])
+                rows = np.array(features(n, project, prompt))
+                rows = np.hstack([rows * ~kinds, rows * kinds]) if len(rows) else None
+                grades = [_gain(prompt, each.record.ref) for each in prompt.found]
+                if rows is not None:
+                    choices = np.vstack([rows, np.zeros(rows.shape[1])])
+                    problems.append((choices, np.array([*grades, not any(grades)], float), 1.0))
+                if not prompt.relevant:
+                    empty_prompts[-1].append(rows)
     weights = fit_softmax(problems, 1e-5)
-    best = [
-        max((np.dot(row, weights) for row in rows), default=-99.0)
-        for prompt, rows in zip(prompts, features, strict=True)
-        if not prompt.relevant
-    ]
-    small_talk = sum(project.small_talk for project in projects)
-    weights[-1] -= np.quantile([*best, *[-99.0] * small_talk], SILENCE_TARGET)
-    return weights
+    gates = weights.reshape(2, -1).copy()
+    targets = SILENCE_TARGET, TRIGGERED_SILENCE_TARGET
+    for gate, prompts, target in zip(gates, empty_prompts[::2], targets, strict=True):
+        best = [-99.0 if rows is None else (rows @ weights).max() for rows in prompts]
+        gate[-1] -= np.quantile(best, target)
+    return gates.round(3).tolist()
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ import numpy as np
 import afterword
 from afterword.settings import DEFAULT_MODEL
 
+_MAX_STEPS = 50
+_TOLERANCE = 1e-4
+
 Problem = tuple[np.ndarray, np.ndarray, float]
 """One softmax example: a feature row for each choice, their relevance, and a sample weight."""
 
@@ -42,7 +45,17 @@ def write_weights(file: Path, command: str, data: str, weights: Mapping[str, obj
 def fit_softmax(problems: Sequence[Problem], penalty: float) -> np.ndarray:
     """Fit an L2-regularized softmax ranking model by Newton's method."""
     weights = np.zeros(problems[0][0].shape[1])
-    for step in range(20):
+
+    def loss(at: np.ndarray) -> float:
+        total = penalty * at @ at / 2
+        for features, relevance, sample_weight in problems:
+            scores = features @ at
+            expected = relevance @ scores / relevance.sum()
+            total += sample_weight * (np.logaddexp.reduce(scores) - expected)
+        return total
+
+    current = loss(weights)
+    for _ in range(_MAX_STEPS):
         gradient, hessian = penalty * weights, penalty * np.eye(len(weights))
         for features, relevance, sample_weight in problems:
             scores = features @ weights
@@ -53,5 +66,11 @@ def fit_softmax(problems: Sequence[Problem], penalty: float) -> np.ndarray:
             hessian += sample_weight * (
                 (features.T * probabilities) @ features - np.outer(mean, mean)
             )
-        weights -= np.linalg.solve(hessian, gradient) * (0.3 if step < 8 else 1.0)
+        # A full step can overshoot far from the optimum.
+        step, previous = np.linalg.solve(hessian, gradient), current
+        while (current := loss(weights - step)) > previous + _TOLERANCE:
+            step /= 2
+        weights -= step
+        if previous - current < _TOLERANCE:
+            break
     return weights

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 
 from afterword.api.evaluation import QueryResult, evaluate, run_queries, score
 from benchmarks import libraries, sandbox, vectors
-from benchmarks.corpora import LIMIT, Corpus, Sets, is_message, plain_text
+from benchmarks.corpora import LIMIT, OWN_TUNED, Corpus, Sets, is_message, plain_text
 from benchmarks.sandbox import Record
 
 WITH_MODEL = "Afterword"
@@ -31,18 +31,10 @@ def measure(sets: Sets) -> Record:
 
 def gate_variants(sets: Sets, scale: float) -> Sets:
     """The gate's set in libraries of other sizes, padded with the other sets' records."""
-    others = [
-        {**record, "ref": f"padding/{name}/{corpus.name}/{record['ref']}"}
-        for name, corpora in sets.items()
-        if name != GATE_SET
-        for corpus in corpora
-        for record in corpus.records
-    ]
+    others = _padding(sets)
     history = list(filter(is_message, others))
     history = history[: round(len(history) * scale)]
-    # Last, because an assistant's reply is the least like a memory.
-    others.sort(key=lambda record: record.get("role") == "assistant")
-    crowd = [_as_memory(record) for record in others[: round(CROWD * scale)]]
+    crowd = _crowd(others, scale)
     corpora = sets[GATE_SET]
     variants = {
         "1 memory": [part for corpus in corpora for part in _split(corpus, 1)],
@@ -57,6 +49,21 @@ def gate_variants(sets: Sets, scale: float) -> Sets:
     return variants
 
 
+def trigger_variants(sets: Sets, shared: Sets, scale: float) -> Sets:
+    """The held-out sets with triggers on none, half and all of their memories, and in a crowd."""
+    crowd = _crowd(_padding(shared), scale)
+    variants: Sets = {}
+    for name, corpora in sets.items():
+        if name != OWN_TUNED and all(each.triggers for each in corpora):
+            variants[f"{name}: none"] = corpora
+            variants[f"{name}: half"] = [each.with_triggers(2) for each in corpora]
+            variants[f"{name}: all"] = full = [each.with_triggers() for each in corpora]
+            if crowd:
+                crowded = [replace(each, records=crowd + each.records) for each in full]
+                variants[f"{name}: all, among {len(crowd):,} without"] = crowded
+    return variants
+
+
 def summary(corpora: list[tuple[str, list[QueryResult]]]) -> Record:
     """A set's figures, averaged over all of its queries."""
     whole = evaluate([answer for _, answers in corpora for answer in answers], LIMIT)
@@ -65,6 +72,22 @@ def summary(corpora: list[tuple[str, list[QueryResult]]]) -> Record:
         "groups": {name: asdict(scores) for name, scores in whole.groups.items()},
         "corpora": {name: asdict(score(answers, LIMIT)) for name, answers in corpora},
     }
+
+
+def _padding(sets: Sets) -> list[Record]:
+    return [
+        {**record, "ref": f"padding/{name}/{corpus.name}/{record['ref']}"}
+        for name, corpora in sets.items()
+        if name != GATE_SET
+        for corpus in corpora
+        for record in corpus.records
+    ]
+
+
+def _crowd(padding: list[Record], scale: float) -> list[Record]:
+    # Last, because an assistant's reply is the least like a memory.
+    ordered = sorted(padding, key=lambda record: record.get("role") == "assistant")
+    return [_as_memory(record) for record in ordered[: round(CROWD * scale)]]
 
 
 def _answers(corpus: Corpus, model: bool) -> list[QueryResult]:

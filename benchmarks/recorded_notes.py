@@ -2,15 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Container
 from pathlib import Path
 
 from afterword.distill import notes
 from afterword.distill.request import ModelRequest
+from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.runtime.resources import Runtime
 from benchmarks import sandbox
 
 FILE_NAME = "answers.jsonl"
+ANSWERS_VARIABLE = "REPLAY_ANSWERS"
+"""Names a file of `{"key", "answer"}` lines, from which a replay's catch-up takes notes."""
+OPEN_VARIABLE = "REPLAY_OPEN_SESSIONS"
+"""The ids of the sessions that have not ended, and so get no notes yet."""
+
 _KEYED_LINES = 4
 _KEYED_LETTERS = 30
 
@@ -23,32 +29,12 @@ def key_of(request: ModelRequest) -> str:
     return sandbox.digest(*starts)
 
 
-class RecordedModel:
-    """Answers from files of `{"key", "answer"}` lines, and counts what it was sent."""
-
-    def __init__(self, files: Iterable[Path]) -> None:
-        rows = (row for file in files for row in sandbox.read_records(file))
-        self._answers = {row["key"]: json.dumps(row["answer"]) for row in rows}
-        self.requests = self.unanswered = self.tokens = 0
-
-    def __call__(self, request: ModelRequest) -> str | None:
-        answer = self._answers.get(key_of(request))
-        self.requests += 1
-        self.unanswered += answer is None
-        self.tokens += request.tokens
-        return answer
-
-
-def distill(
-    runtime: Runtime,
-    model: Callable[[ModelRequest], str | None],
-    after_each: Callable[[], object] = lambda: None,
-    is_over: Callable[[str], bool] = lambda _: True,
-) -> None:
-    """Distill the pending sessions that are over, oldest first, as if each had just ended."""
+def distill(runtime: Runtime, file: Path, open_sessions: Container[str]) -> None:
+    """Distill the pending sessions that have a recorded answer, oldest first."""
+    answers = {row["key"]: json.dumps(row["answer"]) for row in sandbox.read_records(file)}
     with runtime.database.read() as tables:
-        pending = [each for each in tables.distilled.pending() if is_over(each.name)]
+        pending = [x for x in tables.distilled.pending() if x.name not in open_sessions]
     for session in reversed(pending):
-        while task := notes.next_task(runtime, session):
-            task.store(model(task.request) or '{"notes": []}')
-            after_each()
+        while (task := notes.next_task(runtime, session)) and key_of(task.request) in answers:
+            task.store(answers[key_of(task.request)])
+            sum(EmbeddingBacklog(runtime.embedder()).embed(runtime.database, history=False))

@@ -24,6 +24,7 @@ from benchmarks.targets import (
     REAL_HARVEST,
     SESSIONS,
     SPEED,
+    STORIES_WITH_NOTES,
     USEFUL,
     VERSUS,
     VIEW,
@@ -79,14 +80,18 @@ def quality(systems: Record) -> str:
     return "\n".join([text, _by_corpus(ours), _by_group(ours)]) if ours else text
 
 
-def gate(systems: Record) -> str:
+def triggers(systems: Record) -> str:
+    return gate(systems, "The gate with triggers")
+
+
+def gate(systems: Record, title: str = "The gate in other libraries") -> str:
     rows = (
         [name, system, *(shown(sets[name], row.key) for row in GATE)]
         for name in systems[WITH_MODEL]
         for system, sets in systems.items()
     )
     return _section(
-        "The gate in other libraries",
+        title,
         ["The coding set", "System", *(row.label for row in GATE)],
         rows,
         "The padding comes from the other sets. Some of it is about programming and may well bear "
@@ -225,10 +230,14 @@ def harvest(figures: Record) -> str:
     return text
 
 
-def stories(groups: Record) -> str:
+def notes(groups: Record) -> str:
+    return stories(groups, has_notes=True)
+
+
+def stories(groups: Record, *, has_notes: bool = False) -> str:
     def rows() -> Iterator[list[object]]:
         for name, figures in groups.items():
-            for row in story_rows(name):
+            for row in STORIES_WITH_NOTES if has_notes else story_rows(name):
                 value, count = figures[row.key], ""
                 if isinstance(value, list):
                     value, count = percent(*value), _out_of(value)

@@ -134,6 +134,12 @@ _STORY_TARGETS = {
     CROWDED: _WEEKS_TARGETS,
     DECISIONS: {"delivered": {"at_least": 90}, "mean_tokens": {"at_most": 1200}},
 }
+_NOTES_TARGETS = {
+    "delivered": {"at_least": 92},
+    "silent": {"at_least": 85},
+    "mean_tokens": {"at_most": 1200},
+}
+STORIES_WITH_NOTES = [replace(row, **_NOTES_TARGETS.get(row.key, {})) for row in STORIES]
 CROWDING = Row("Delivered, points below held-out", "crowding", at_most=10)
 
 SESSIONS = (

@@ -24,12 +24,16 @@ def _stories(options: argparse.Namespace) -> None:
         x.folder.parent.name == stories.OWN_HELD_OUT.name for x in chosen + crowd
     ):
         raise BenchmarkError("--show would print a held-out story. Leave one of the two out.")
-    figures = stories.measure_group(chosen, crowd, _product(options), show=options.show)
-    print(report.stories({"these": figures}))
+    figures = stories.measure_group(
+        chosen, crowd, _product(options), show=options.show, notes=options.notes
+    )
+    print((report.notes if options.notes else report.stories)({"these": figures}))
 
 
 def _sessions(options: argparse.Namespace) -> None:
-    figures = sessions.measure(options.repositories, options.out, _product(options), options.last)
+    figures = sessions.measure(
+        options.repositories, options.out, _product(options), options.last, options.answers
+    )
     print(report.sessions(figures))
 
 
@@ -59,12 +63,14 @@ def _options() -> argparse.Namespace:
     command.add_argument(
         "--crowd", nargs="*", type=Path, default=[], help="stories that become the earlier past"
     )
+    command.add_argument("--notes", action="store_true", help="with the recorded notes")
     command.add_argument("--show", action="store_true", help="print each injection and each miss")
 
     command = commands.add_parser("sessions", parents=[replaying], help="replay real sessions")
     command.set_defaults(run=_sessions)
     command.add_argument("repositories", nargs="+", type=Path)
     command.add_argument("--out", type=Path, default=sessions.INJECTIONS, help="the injections")
+    command.add_argument("--answers", type=Path, help="a model's recorded answers, for notes")
     command.add_argument("--last", type=int, help="only so many sessions of each repository")
 
     command = commands.add_parser("blind", help="mix injections into one sheet for labelling")

@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks import sandbox
+from benchmarks.recorded_notes import ANSWERS_VARIABLE, OPEN_VARIABLE
 from benchmarks.replay.calls import Call
 from benchmarks.replay.clone import Clone
 from benchmarks.replay.host import CLAUDE_CODE, CODEX, FAULT, TOOL_EVENTS, Host, start_servers
@@ -50,14 +51,18 @@ def measure(
     out: Path = INJECTIONS,
     product: Product = THIS_INSTALLATION,
     limit: int | None = None,
+    answers: Path | None = None,
 ) -> Record:
     """The figures of each repository and group. Every injection is written to `out`.
 
     With a `limit`, only so many of each repository's last sessions run, and the rest are its past.
+    With a file of recorded `answers`, the sessions that have ended are distilled.
     """
 
     def replay(repository: Repository) -> tuple[list[HookRun], list[Record]]:
         with new_machine(product) as machine:
+            if answers:
+                machine.env[ANSWERS_VARIABLE] = str(answers.resolve())
             runs = list(_replay(machine, repository, limit))
             return runs, [_record(run, machine) for run in runs if run.injected]
 
@@ -105,6 +110,8 @@ def _replay(machine: Machine, repository: Repository, limit: int | None) -> Iter
                 clone.advance(event.time)
             clone.switch(event.branch)
             if event is file.start:
+                still_open = (x.log.session for x in files if x.log.times[-1] >= event.time)
+                machine.env[OPEN_VARIABLE] = " ".join(still_open)
                 machine.catch_up()
                 host = Host(machine, log.host, log.session, file.path)
                 hosts[file] = stack.enter_context(closing(host))

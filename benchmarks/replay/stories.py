@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from benchmarks import sandbox
+from benchmarks.recorded_notes import ANSWERS_VARIABLE, FILE_NAME
 from benchmarks.replay.host import CLAUDE_CODE, Host
 from benchmarks.replay.machine import Machine, new_machine
 from benchmarks.replay.product import THIS_INSTALLATION, Product
@@ -40,14 +41,24 @@ def measure(data: Path | None, product: Product = THIS_INSTALLATION) -> Record:
     return {name: measure_group(*group, product) for name, group in groups.items() if group[0]}
 
 
+def measure_with_notes() -> Record:
+    """The figures of the project's own stories, when the person's model has taken notes."""
+    groups = {FITTING: OWN_FITTING, HELD_OUT: OWN_HELD_OUT}
+    return {name: measure_group(stories_in(x), notes=True) for name, x in groups.items()}
+
+
 def measure_group(
     stories: Sequence[Story],
     crowd: Sequence[Story] = (),
     product: Product = THIS_INSTALLATION,
     *,
     show: bool = False,
+    notes: bool = False,
 ) -> Record:
-    """Replay and score stories. The other stories in `crowd` become each one's earlier past."""
+    """Replay and score stories. The other stories in `crowd` become each one's earlier past.
+
+    With `notes`, a story's past is distilled from the answers that are recorded in its folder.
+    """
 
     def replay(story: Story) -> list[SessionScore]:
         sandbox.note(f"Replaying {story.folder.name}")
@@ -55,6 +66,8 @@ def measure_group(
         with new_machine(product) as machine:
             _write_past(machine, story, crowd)
             machine.install(CLAUDE_CODE)
+            if notes:
+                machine.env[ANSWERS_VARIABLE] = str(story.folder / FILE_NAME)
             for session, score in zip(story.probes, scores, strict=True):
                 machine.catch_up()
                 _probe(machine, session, score, show)

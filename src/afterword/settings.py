@@ -195,9 +195,9 @@ class Settings:
     session_tokens: int = _setting(
         1500,
         int,
-        "Once a session has been given this many tokens, it gets no more from history or commits, "
-        "except fixes and warnings at a command, and answers to questions about earlier work. "
-        "Each turn after the eighth adds an eighth.",
+        "Once a session has been given this many tokens, it gets no more from history, commits or "
+        "distilled notes, except fixes and warnings at a command, and answers to questions about "
+        "earlier work. Each turn after the eighth adds an eighth.",
     )
     titles_only: bool = _setting(False, bool, "Inject titles without their text.")
     labels: Literal["used", "all", "off"] = _setting(

@@ -233,3 +233,24 @@ def test_a_local_models_reasoning_is_not_its_answer(past):
     past.session(SAID)
     thought = '<think>Perhaps {"notes": []} would do.</think>'
     assert task_for(past.library).store(thought + answer(note(CART, SAID))) == 1
+
+
+def test_a_typed_constraint_is_standing_and_a_typed_fact_is_not(past):
+    said = "The tmp-import bucket has our only copies, so never delete that bucket."
+    renamed = "We renamed the repository to carts last week."
+    past.session(said, renamed)
+    rule = "Never delete the tmp-import bucket: it has the only copies."
+    fact = "The repository was renamed to carts."
+    distill(past.library, note(rule, said), note(fact, renamed), hand_off="Nothing was changed.")
+    start = past.start()
+    assert (rule in start, fact in start) == (True, False)
+
+
+def test_notes_yield_to_the_sessions_budget_and_saved_memories_do_not(past):
+    past.session(SAID)
+    distill(past.library, note(CART, SAID))
+    saved = past.library.remember("Invoices are rendered with Typst").record.text
+    assert CART in past.host().ask("do carts live in a signed cookie?")
+    configure(past.library, session_tokens=1)
+    assert CART not in past.host().ask("do carts live in a signed cookie?")
+    assert saved in past.host().ask("are invoices rendered with Typst?")

@@ -23,6 +23,7 @@ from support.logs import harness_log
 
 import afterword
 from afterword.errors import NotFound, Refused
+from afterword.store.search_index import StoredVector
 
 RULE = "From now on, never run quokka migrations against the production database without a backup."
 
@@ -74,7 +75,9 @@ def test_purged_text_is_nowhere_and_does_not_come_back(library, project, home, w
     (candidate,), message = library.pending(), messages(library)[2]
     with library.workspace.write() as txn:
         index = txn.tables.messages.index
-        index.add_vectors("test", [(doc, b"\x01" * 48) for doc in index.unembedded("test")])
+        index.add_vectors(
+            "test", [StoredVector(doc, b"\x01" * 48) for doc in index.unembedded("test")]
+        )
     if what in ("message", "memory"):
         library.purge(message.id if what == "message" else library.approve(candidate.id).id)
     else:

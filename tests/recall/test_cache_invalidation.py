@@ -11,6 +11,7 @@ import afterword
 from afterword.recall.vectors import VectorCache, quantize
 from afterword.records import HOLD_TIME, now
 from afterword.store.cache import QueryCache
+from afterword.store.search_index import StoredVector
 
 MONEY, ASKED = "Payments go through Stripe", "how do we get paid"
 
@@ -109,7 +110,7 @@ def test_a_large_corpus_is_ranked_as_a_small_one_and_loses_deleted_vectors(
         assert list(cache.nearest(vector, np.arange(121), 1)) == [doc]
         index.remove_vectors(doc)
         assert (cache.vector_of(doc), cache.cosines(vector, cache.rows_of([doc]))) == (None, {})
-        index.add_vectors(with_model.id, [(doc, stored)])
+        index.add_vectors(with_model.id, [StoredVector(doc, stored)])
         cache.refresh(index)
         assert cache.vector_of(doc) == vector
 

@@ -16,7 +16,7 @@ from afterword.text.caches import clear_caches
 from afterword.text.entities import entities, entity_key
 
 TEXT = Path(text.__file__).parent
-MODULES = ("tokenize.py", "stopwords.py", "synonyms.py", "entities.py")
+MODULES = ("tokenize.py", "stopwords.py", "languages.py", "synonyms.py", "entities.py")
 # One example of each rule. Add one for a new rule, since its logic may bring no new literal.
 SAMPLE = """
 The deploys were rolled back, and we're retrying failed unit-tests on Kubernetes with `make test`.
@@ -25,6 +25,7 @@ Use C++, C# and Node 22.1.0 or v1.2.x; see https://example.com/a?b=1, ~/.config/
 Café, Straße, ＡＰＩ, x9Kq2LmZ8pWv3Rt, 9fceb02d0ae598e, MAX_RETRIES, web-shop-2, Acme Cloud, 512 MiB
 A Heading With Capitals
 部署前必须先重启订单服务并清理Redis缓存 #发布 キャッシュ 배포 𠀀𠀁
+Запускай миграции для новой базы: الترحيلات, डेटाबेस की तालिकाएँ
 """
 
 
@@ -38,6 +39,7 @@ def analyzer_digest(folder):
         [literals(folder / name) for name in MODULES],
         [line for line in lines if line and not line.startswith("#")],
         terms_with_concepts(SAMPLE),
+        sorted(terms_with_concepts("Las migraciones no se ejecutan los viernes")[0]),
         [(name, entity_key(name)) for line in SAMPLE.splitlines() for name in entities(line)],
     ]
     return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]

@@ -71,7 +71,7 @@ def first_difference(tables: Tables, embedder: Embedder | None, *, embed: bool) 
                 fresh = embedder.vectors_for(corpus, tables.corpus(corpus).by_docs(stored))
             except ModelError:
                 return None  # The model's own health check reports this.
-            if any(quantized_cosine(stored[doc], vector) < _MIN_COSINE for doc, vector in fresh):
+            if any(quantized_cosine(stored[x.doc], x.vector) < _MIN_COSINE for x in fresh):
                 return f"{corpus} vectors"
     return None
 

@@ -3,6 +3,7 @@
 from afterword.records import Excerpt, Kind, Memory
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.similarity import containment, term_set
 
 MAX_HAND_OFFS = 20
@@ -13,17 +14,25 @@ _MAX_INSTRUCTIONS = 40
 
 
 def standing_notes(tables: Tables, view: Visibility) -> list[Memory]:
-    """Return the preferences that rest on the person's typed words, latest first."""
-    found = tables.memories.latest(view, Kind.PREFERENCE, _MAX_INSTRUCTIONS, distilled=True)
+    """Return the preferences and then the constraints that the person typed, latest first."""
+    found = (
+        note
+        for kind in (Kind.PREFERENCE, Kind.FACT)
+        for note in tables.memories.latest(view, kind, _MAX_INSTRUCTIONS, distilled=True)
+    )
     return [*filter(is_standing, found)]
 
 
 def is_standing(note: Memory) -> bool:
-    """Whether the person typed what the note says, or has approved it.
+    """Whether it is a preference or a constraint that the person typed, or has approved.
 
     A paste could make the model attach any text to words that the person did type.
     """
-    if not (note.quote and note.quote.is_typed and note.kind is Kind.PREFERENCE):
+    if not (note.quote and note.quote.is_typed):
+        return False
+    # A task that breaks a constraint seldom resembles it, so a query would not find it in time.
+    is_constraint = note.kind is Kind.FACT and has_marker(Marker.CONSTRAINT, note.text)
+    if not (is_constraint or note.kind is Kind.PREFERENCE):
         return False
     share = containment(term_set(note.text), term_set(note.quote.text))
     return share >= MIN_QUOTED_SHARE or not note.is_distilled

@@ -6,7 +6,7 @@ from itertools import islice
 from afterword.recall.semantic import RECORD_TOKENS, Embedder
 from afterword.records import Excerpt, Record
 from afterword.store.database import Database
-from afterword.store.search_index import Corpus
+from afterword.store.search_index import Corpus, StoredVector
 from afterword.store.tables import Tables
 
 _BATCH_SIZE = 32
@@ -67,12 +67,12 @@ class EmbeddingBacklog:
                 doc for doc, x in stored.items() if doc in records and x.text == records[doc].text
             }
             tables.corpus(corpus).index.add_vectors(
-                self._model_id, [x for x in vectors if x[0] in unchanged]
+                self._model_id, [x for x in vectors if x.doc in unchanged]
             )
             tables.excerpts.set_priors(priors)
 
     def _priors(
-        self, records: Mapping[int, Record], vectors: list[tuple[int, bytes]]
+        self, records: Mapping[int, Record], vectors: list[StoredVector]
     ) -> dict[int, float]:
         from afterword.recall.excerpts.priors import prior_logit
         from afterword.recall.vectors import dequantize
@@ -80,6 +80,6 @@ class EmbeddingBacklog:
         is_fitted = self._embedder.is_fitted
         return {
             doc: prior_logit(record, dequantize(vector).tolist() if is_fitted else None)
-            for doc, vector in vectors
+            for doc, vector, _ in vectors
             if isinstance(record := records[doc], Excerpt)
         }

@@ -17,6 +17,8 @@ from afterword.store.visibility import Visibility
 
 MIN_CANDIDATES = 6
 """The minimum number of candidates of each source that the gate scores."""
+MIN_MEMORY_CANDIDATES = 16
+"""More, since the ranking weighs a memory's triggers less than the gate does."""
 
 
 def passing_gate(
@@ -38,8 +40,13 @@ def passing_gate(
     pages = CorpusSearch(tables, "passage", page_sizes, query)
 
     # A hand-off comes at a session's start, and is out of date for any other purpose.
-    candidates = [x for x in memories.ranked(top_k) if not _is_hand_off(x.record)]
-    passed = gate_model.above_threshold(candidates, query, len(sizes), threshold)
+    ranked = memories.ranked(max(top_k, MIN_MEMORY_CANDIDATES))
+    candidates = [x for x in ranked if not _is_hand_off(x.record)]
+    has_parts = any(x.part_cosine is not None for x in candidates)
+    triggered = len(sizes.keys() & _docs_with_parts(tables)) if has_parts else 0
+    passed = gate_model.above_threshold(
+        candidates, query, len(sizes), threshold, triggered=triggered
+    )
     passed = rerank_near_duplicates(passed, query.terms)
     passages = gate_model.above_threshold(
         pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY + threshold
@@ -54,6 +61,11 @@ def passing_gate(
                 tables, view, query, facts, messages, tencentdb.size, passed
             )
     return best_first(passed)
+
+
+def _docs_with_parts(tables: Tables) -> frozenset[int]:
+    index = tables.memories.index
+    return tables.cache.get("docs with parts", index.last_vector_row(), index.docs_with_parts)
 
 
 def _is_hand_off(record: Record) -> bool:

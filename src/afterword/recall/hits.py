@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from afterword.git.head import TRUNK_BRANCHES
 from afterword.git.staleness import DriftCheck
+from afterword.recall.distilled_notes import is_standing
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import (
     Excerpt,
@@ -78,9 +79,9 @@ def _origin_labels(record: Record, branch: str | None, folder: str | None) -> It
     if isinstance(record, Excerpt):
         origin = record.branch, record.folder
     elif isinstance(record, Memory) and record.project:
-        # A pin or a rule is meant for every branch.
-        is_pin_or_rule = record.pinned or record.kind is Kind.RULE
-        origin = None if is_pin_or_rule else record.provenance.branch, record.provenance.folder
+        # A pin, a rule or a standing instruction is meant for every branch.
+        is_general = record.pinned or record.kind is Kind.RULE or is_standing(record)
+        origin = None if is_general else record.provenance.branch, record.provenance.folder
     else:
         return
     if origin[0] not in (None, branch, *TRUNK_BRANCHES):

@@ -11,6 +11,7 @@ from afterword.text.date_ranges import DateRange, find_date_ranges
 from afterword.text.discourse import Marker, has_marker
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.follow_ups import accepted_suggestion, may_follow_up
+from afterword.text.languages import query_stem_keys
 from afterword.text.query_extraction import extract_query
 from afterword.text.secrets import redact
 from afterword.text.small_talk import is_small_talk
@@ -81,6 +82,11 @@ class Query:
     def concept_terms(self) -> Mapping[str, tuple[str, ...]]:
         """Synonym expansion: each concept's index term, with the query terms that matched it."""
         return {CONCEPT_PREFIX + key: found for key, found in synonym_groups(self.text).items()}
+
+    @cached_property
+    def stem_keys(self) -> Mapping[str, list[str]]:
+        """For each term, the keys of its word's stems in the languages that the query may be in."""
+        return query_stem_keys(self.text)
 
     @cached_property
     def date_ranges(self) -> list[DateRange]:

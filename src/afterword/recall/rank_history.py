@@ -22,6 +22,7 @@ from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import DateRange
 from afterword.text.similarity import term_set
+from afterword.text.spelling import corrections
 from afterword.text.tokenize import total_salience
 
 
@@ -194,8 +195,13 @@ class HistorySearch:
             (term, count) for term, count in counts.items() if count >= _MIN_CACHED_FREQUENCY
         )
         counts |= {term: common[term] for term in index_terms if term in common}
-        for term in self._query.terms:
-            self._frequencies[term] = sum(counts.get(prefix + term, 0) for prefix in prefixes)
+        keys = {x: [y + x for y in prefixes if y + x in counts] for x in self._query.terms}
+        for prefix in prefixes:
+            absent = [term for term, found in keys.items() if not found]
+            for term, found in corrections(absent, index.terms_starting_with, prefix).items():
+                keys[term] = found
+                counts |= index.document_frequencies(found)
+        self._frequencies = {term: sum(map(counts.__getitem__, x)) for term, x in keys.items()}
         weights = {x: scoring.bm25_idf(x, n, self.size) for x, n in self._frequencies.items()}
         scale = scoring.query_norm(weights.values())
         self._term_weights = {term: weight / scale for term, weight in weights.items()}
@@ -203,8 +209,7 @@ class HistorySearch:
         def read(term: str, budget: int) -> list[int]:
             # A long list is cut to its newest postings, unless a date range may need older ones.
             limit = budget if self._frequencies[term] > budget and self._within is None else -1
-            keys = (prefix + term for prefix in prefixes if prefix + term in counts)
-            docs = [doc for key in keys for doc in index.postings(key, limit)]
+            docs = [doc for key in keys[term] for doc in index.postings(key, limit)]
             if foreign := self._extent.foreign:
                 return [doc for doc in docs if doc >> SESSION_SHIFT not in foreign]
             return docs

@@ -32,6 +32,10 @@ class ScoredRecord:
     """The summed normalized IDF of the query terms that it matches. A rare term gives about 1."""
     coverage: float = 0.0
     """That sum as a fraction of the sum over all query terms."""
+    part_cosine: float | None = None
+    """Of a memory with triggers: the cosine of its text or trigger that is nearest."""
+    neighbour_cosine: float = 0.0
+    """The query's mean cosine with the records that are nearest to it, after the first few."""
     marks: tuple[str, ...] = ()
     follows: str | None = None
     """The id of the record without which it must not be shown."""

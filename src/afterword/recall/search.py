@@ -105,7 +105,7 @@ def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Sco
     return [
         each
         for each in memories.ranked(OVERFETCH)
-        if (each.cosine or 0) >= NEAR_DUPLICATE_COSINE
+        if (each.part_cosine or each.cosine or 0) >= NEAR_DUPLICATE_COSINE
         or (
             each.coverage > 0.1
             and dice_similarity(terms, term_set(each.record.text)) >= NEAR_DUPLICATE_OVERLAP

@@ -37,6 +37,8 @@ class Thresholds(NamedTuple):
     excerpt_hits: int = MAX_HITS
     heeds_request: bool = False
     """Whether a query that refers back to earlier work lowers the excerpts' threshold."""
+    is_needed: bool = False
+    """Whether its matches come even when the session's budget is spent."""
 
 
 @dataclass
@@ -191,9 +193,11 @@ def query_matches(request: RecallRequest) -> list[Hit]:
         )
     request.retrieved = {x.record.id: x.why for x in (*passed, *excerpts)}
     selected = [x for x in passed if x.record.id not in pinned_ids][:most]
+    # Nobody chose to save a distilled note, so like an excerpt it yields to the session's budget.
+    is_needed = is_asked_for or thresholds.is_needed or not all(map(_is_distilled, selected))
     hits = fit(
         request.new_hits(selected),
-        request.budget.limit(limit),
+        request.budget.limit(limit, within_session=not is_needed),
         titles_only=request.settings.titles_only,
         terms=query.terms,
     )
@@ -286,3 +290,7 @@ def _with_contradictions(request: RecallRequest, hits: list[Hit], limit: Limit) 
     """
     found = request.new_hits(request.excerpts.contradicting(hits)) if hits else []
     return [*hits, *fit(found, request.budget.limit(limit), after=hits)]
+
+
+def _is_distilled(candidate: ScoredRecord) -> bool:
+    return isinstance(candidate.record, Memory) and candidate.record.is_distilled

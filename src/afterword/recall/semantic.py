@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
-from afterword.records import Record
+from afterword.records import Memory, Record
 from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
 from afterword.store.memory_queries import searchable_text
-from afterword.store.search_index import Corpus
+from afterword.store.search_index import Corpus, StoredVector
 from afterword.store.tables import Tables
 
 if TYPE_CHECKING:
@@ -162,17 +164,31 @@ class Embedder:
             with database.read() as tables, self.vectors(tables, corpus):
                 pass
 
-    def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[tuple[int, bytes]]:
-        """Embed records into (document, quantized vector) pairs. Raises ModelError."""
+    def vectors_for(self, corpus: Corpus, records: Mapping[int, Record]) -> list[StoredVector]:
+        """Embed records, by document. Raises ModelError."""
+        from afterword.recall.trigger_vectors import MAX_EMBEDDED_TRIGGERS, mean_vector
         from afterword.recall.vectors import quantize
 
-        texts = {doc: searchable_text(record) for doc, record in records.items()}
-        distinct = list(dict.fromkeys(texts.values()))
+        def texts_of(record: Record) -> list[str]:
+            if isinstance(record, Memory) and record.triggers:
+                text = searchable_text(replace(record, triggers=()))
+                return [text, *record.triggers[:MAX_EMBEDDED_TRIGGERS]]
+            return [searchable_text(record)]
+
+        texts = {doc: texts_of(record) for doc, record in records.items()}
+        distinct = list(dict.fromkeys(chain.from_iterable(texts.values())))
         vectors = self._encoder.encode(
             distinct, max_tokens=RECORD_TOKENS[corpus], timeout=LOAD_WAIT_SECONDS
         )
-        by_text = dict(zip(distinct, map(quantize, vectors), strict=True))
-        return [(doc, by_text[text]) for doc, text in texts.items()]
+        by_text, stored = dict(zip(distinct, vectors, strict=True)), []
+        for doc, each in texts.items():
+            own, *triggers = parts = [by_text[text] for text in each]
+            if triggers:
+                mean = mean_vector(own, triggers)
+                stored.append(StoredVector(doc, quantize(mean), b"".join(map(quantize, parts))))
+            else:
+                stored.append(StoredVector(doc, quantize(own)))
+        return stored
 
 
 def _wait_seconds(use: "EncoderMode") -> float:

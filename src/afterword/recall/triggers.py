@@ -94,7 +94,7 @@ TRIGGERS: Mapping[str, RecallTrigger] = {
         {"fix": sections.fixes, "match": sections.query_matches},
         query="\n".join,
         heading=_about("this error"),
-        thresholds=Thresholds(memory=1.0, excerpt_hits=0),
+        thresholds=Thresholds(memory=1.0, excerpt_hits=0, is_needed=True),
     ),
     # The agent reads or edits a file for the first time.
     "files": RecallTrigger(

@@ -1,14 +1,14 @@
 """Which analyzer built each corpus's terms and mentions, and how much of it must be reindexed.
 
 The analyzer is all that turns a text into terms and entities: `text/tokenize.py`, `stopwords.py`,
-`synonyms.py`, `synonyms.txt` and `entities.py`. `reindex_job.py` does the reindexing.
+`languages.py`, `synonyms.py`, `synonyms.txt` and `entities.py`. `reindex_job.py` reindexes.
 """
 
 import json
 
 import apsw
 
-ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901",)
+ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901", "d08dfa2d6f6e1998")
 """The digest of each analyzer so far, oldest first. The last one is this release's.
 
 They are constants, so that no process hashes anything. After an edit of the analyzer,

@@ -117,6 +117,7 @@ class Reindexer:
         for corpus in CORPORA:
             bad = json.dumps(self._bad_vectors(corpus, model, dimensions))
             execute(f"DELETE FROM {corpus}_vectors WHERE ? OR n IN {_VALUES}", (drop_vectors, bad))
+        execute("DELETE FROM memory_part_vectors WHERE n NOT IN (SELECT n FROM memory_vectors)")
 
     def update_outdated(self, seconds: float) -> bool:
         """Reindex outdated documents in place for about `seconds`. Returns whether any remain."""

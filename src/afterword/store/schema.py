@@ -523,6 +523,16 @@ ALTER TABLE memories ADD COLUMN quoted TEXT;
 CREATE INDEX memories_by_quoted ON memories (quoted) WHERE quoted IS NOT NULL;
 CREATE INDEX memories_distilled ON memories (project, kind, updated) WHERE quoted IS NOT NULL;
 
+-- See `recall/trigger_vectors.py`. `n` is the row of their mean. Format 1 embedded a memory and its
+-- triggers as one text, so those are embedded again.
+CREATE TABLE memory_part_vectors (n INTEGER PRIMARY KEY, parts BLOB NOT NULL) STRICT;
+CREATE TRIGGER memory_vector_deleted AFTER DELETE ON memory_vectors BEGIN
+    DELETE FROM memory_part_vectors WHERE n = old.n;
+END;
+DELETE FROM memory_vectors WHERE doc IN (
+    SELECT doc FROM memories JOIN bodies ON n = head
+    WHERE iif(json_valid(body), json_array_length(body, '$.triggers'), 0));
+
 -- See `rejections.py`. They are worked out as far as the log's row `n`.
 CREATE TABLE rejections (
     mark   TEXT NOT NULL,

@@ -5,6 +5,7 @@ ranking.
 """
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple
 import apsw
 
 from afterword.store.index_state import IndexState
+from afterword.text.languages import stem_keys
 from afterword.text.synonyms import synonym_keys
 from afterword.text.tokenize import terms
 
@@ -20,7 +22,7 @@ SqlBindings = Mapping[str, str | float | None]
 Corpus = Literal["memory", "message", "passage", "excerpt"]
 
 CONCEPT_PREFIX = "+"
-"""The prefix of a concept term, generated from the synonyms. No ordinary term starts with it."""
+"""The prefix of a concept term: a group of synonyms or a stem. No ordinary term starts with it."""
 
 _LARGE_INDEX_PAGES = 100
 _MAX_SINGLE_REMOVALS = 1000
@@ -36,10 +38,20 @@ class VectorBlock(NamedTuple):
     """Concatenated."""
 
 
+class StoredVector(NamedTuple):
+    """A document's quantized vector."""
+
+    doc: int
+    vector: bytes
+    parts: bytes = b""
+    """Of a memory with triggers: the vectors of its text and of each, concatenated."""
+
+
 def terms_with_concepts(text: str) -> tuple[list[str], int]:
     """Return a memory's or passage's terms plus its concept terms, and its length without them."""
     text_terms = terms(text)
-    return [*text_terms, *(CONCEPT_PREFIX + key for key in synonym_keys(text))], len(text_terms)
+    concepts = (CONCEPT_PREFIX + key for key in (*synonym_keys(text), *stem_keys(text)))
+    return [*text_terms, *concepts], len(text_terms)
 
 
 def compact(connection: apsw.Connection, corpus: Corpus) -> None:
@@ -160,6 +172,14 @@ class SearchIndex:
         )
         return dict(rows)
 
+    def terms_starting_with(self, prefix: str) -> list[str]:
+        self._flush_batch()
+        rows = self._connection.execute(
+            f"SELECT term FROM {self.corpus}_vocabulary WHERE term >= ?1 AND term < ?1 || ?2",
+            (prefix, chr(sys.maxunicode)),
+        )
+        return [term for (term,) in rows]
+
     def unembedded(self, model: str) -> list[int]:
         """Return the documents that still need a vector of `model`, newest first."""
         newest = "time" if self.corpus in ("message", "excerpt") else "doc"
@@ -176,13 +196,35 @@ class SearchIndex:
         docs: list[int] = json.loads(found)
         return docs
 
-    def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
+    def add_vectors(self, model: str, vectors: Sequence[StoredVector]) -> None:
         """Store the vectors, skipping documents that have been changed or deleted meanwhile."""
         self._connection.executemany(
             f"""INSERT OR IGNORE INTO {self._vectors} (doc, model, vector)
                 SELECT doc, ?, ? FROM {self._table} WHERE doc = ? AND state != 'purged'""",
-            [(model, vector, doc) for doc, vector in vectors],
+            [(model, each.vector, each.doc) for each in vectors],
         )
+        if with_parts := [(x.parts, x.doc, model) for x in vectors if x.parts]:
+            self._connection.executemany(
+                """INSERT OR IGNORE INTO memory_part_vectors
+                   SELECT n, ? FROM memory_vectors WHERE doc = ? AND model = ?""",
+                with_parts,
+            )
+
+    def docs_with_parts(self) -> frozenset[int]:
+        query = """SELECT json_group_array(doc) FROM memory_vectors
+                   WHERE n IN (SELECT n FROM memory_part_vectors)"""
+        return frozenset(json.loads(self._connection.execute(query).get))
+
+    def part_vectors(self, model: str, docs: Sequence[int]) -> dict[int, bytes]:
+        """Return the `parts` of those of the documents that have some."""
+        if self.corpus != "memory":
+            return {}
+        rows = self._connection.execute(
+            """SELECT doc, parts FROM json_each(?) CROSS JOIN memory_vectors ON doc = value
+               CROSS JOIN memory_part_vectors USING (n) WHERE model = ?""",
+            (json.dumps(docs), model),
+        )
+        return dict(rows)
 
     def last_vector_row(self) -> int:
         query = "SELECT seq FROM sqlite_sequence WHERE name = ?"

@@ -37,6 +37,9 @@ class Marker(Enum):
     OBJECTION = r"""
         \b(?:never|don'?t|do\ not|must\ ?n[o']t|avoid|not\ (?:there|that|to\ be)|hands\ off
         |off\ limits)\b|别[^的人处]|不要|不许|不准|不能|禁止|严禁|千万"""
+    CONSTRAINT = r"""
+        \b(?:never|don'?t|do\ not|must|may\ not|(?:nothing|nobody)\ may|forbid\w*|not\ allowed)\b
+        |不要|不允?许|不准|不能|禁止|严禁|必须"""
     CAUTION = r"""
         \b(?:never|not|no|don'?t|avoid|instead|only|must|needs?|requires?|without|unless|before
         |first|always|fails?|breaks?|hangs?|skips?|wipes?|deletes?|nothing)\b

@@ -3,11 +3,11 @@
 import re
 from functools import cache
 
-from afterword.text.stopwords import FUNCTION_CHARACTERS
 from afterword.text.tokenize import is_unspaced, salience, terms
 
 MAX_CHARACTERS = 200
 _MIN_SALIENCE = 0.6
+_MIN_CHARACTER_SALIENCE = 0.1
 
 _INTERJECTIONS = """
     absolutely agree agreed ah aha alright amazing anyway awesome brb brilliant bye cheers cool
@@ -39,6 +39,8 @@ _PHRASES = """
     棒 赞 完美 厉害 同意 确认 开始 稍等 等 停 先 再 来 试 弄 做 搞 干 看 想 按 照 说 这样 那样 意思
     方案 第 二 三 算 重 直接 随便 抱歉 回来 早 晚安 明天 今天 到 里 啦 嘛 哇 噢 喔 挺 真
     非常 其他 别
+    続 進 願 了解 承知 大丈夫 分 良 次 待 オッケー オーケー
+    계속 진행 네 예 응 좋아 좋 감사 고마워 고맙 부탁 알겠 그래 맞아 잠깐 어 주세요 하세요
 """
 
 
@@ -56,7 +58,7 @@ def is_small_talk(message: str) -> bool:
 
 def _has_subject(term: str) -> bool:
     if is_unspaced(term):
-        return len(term) == 1 and term not in FUNCTION_CHARACTERS
+        return len(term) == 1 and salience(term) >= _MIN_CHARACTER_SALIENCE
     return salience(term) >= _MIN_SALIENCE and term not in _interjection_stems()
 
 

@@ -1,4 +1,4 @@
-"""Stop words and other low-information words, in English and Chinese."""
+"""Stop words and other low-information words."""
 
 STOP_WORDS = frozenset(
     """
@@ -38,3 +38,56 @@ COMMON_PAIRS = frozenset(
     之前 之后 如果 因为 所以 但是 进行 开始 东西 事情 地方 解释 告诉 麻烦 需求 必须 直接 统一 里面
     """.split()  # noqa: SIM905
 )
+
+# None of these is an English word or a technical term, so "die", "mit" and "os" are missing.
+LATIN_STOP_WORDS = {
+    language: frozenset(words.split())
+    for language, words in {
+        "spanish": """al como cómo cuando cuál de del donde dónde el ella en entre es esa ese eso
+            esta está están este esto la las los muy más nos para pero por porque que qué se ser
+            sobre su sus también una unas unos ya""",
+        "portuguese": """ao aos da das de dos ela ele em entre essa esse esta está este foi isso
+            isto já mais mas muito na nas nos não onde para pela pelo por porque quando que se sem
+            ser seu sobre sua são também um uma você é""",
+        "french": """au aux avec ce ces cette dans de des du elle en est et être il ils je la le les
+            leur mais ne nous ou où pas pourquoi qu quand que quel quelle qui se ses sont sur très
+            un une vous à ça""",
+        "german": """aber als auch auf aus bei beim das dass dem den der des diese dieser dieses du
+            durch ein eine einem einen einer es für ich im ist kann muss nach nicht noch nur oder
+            sich sie sind über und uns vom von vor warum wenn werden wie wir wird zu zum zur""",
+        "italian": """al alla anche che ci da dal dalla degli dei del della delle di gli il la le
+            nei nel nella perché più quando quella quello questa questo se si sono su sul sulla un
+            una uno è""",
+    }.items()
+}
+"""By the name of the language's stemmer."""
+
+OTHER_STOP_WORDS = frozenset(
+    """
+    а без бы был была были было быть в вам вас во вот все всё вы где да для до его ее её если есть
+    еще ещё же за зачем здесь и из или им их к как какая какие какой когда кто ли мне мы на нам нас
+    не нет ни но ну о об он она они от по под после почему при про с со так там то тоже только тут
+    ты у уже чем через что чтобы эта эти это этого этой этом этот я
+    أن أو إلى التي الذي ثم على عن في كان كيف لا لم لماذا ما مع من هذا هذه هل هو هي
+    और का कि की के को क्या क्यों कैसे तो था थी नहीं ने पर भी में यह लिए वह से हम है हैं हो
+    """.split()  # noqa: SIM905
+).union(*LATIN_STOP_WORDS.values())
+"""Those of Russian, Arabic and Hindi, and of the Latin languages above."""
+
+OTHER_COMMON_WORDS = frozenset(
+    """
+    ahora bien continúa dale favor gracias hacer haz necesito perfecto puedes quiero sigue sí vale y
+    agora beleza bem certo continua continuar faça fazer obrigada obrigado perfeito pode preciso
+    quero sim
+    accord continuez fais faire faut maintenant merci oui parfait peux plaît te vas veux
+    bitte danke die genau gut ja jetzt kannst mach machen mal mit nein passt soll weiter
+    adesso bene favore grazie perfetto puoi sì va vai voglio
+    давай давайте добавь дальше можно можешь надо нужно ок отлично пожалуйста понятно привет
+    продолжай продолжайте сделай сейчас спасибо теперь хорошо хочу
+    تابع جيد حسنا شكرا فضلك نعم
+    अच्छा करें करो कृपया जारी ठीक धन्यवाद रखें हाँ
+    """.split()  # noqa: SIM905
+)
+
+KOREAN_ENDINGS = frozenset("은는을를에요다니습합해줘세")
+"""Syllables that end a word as a particle or a polite form, and seldom as part of its root."""

@@ -1,13 +1,13 @@
 """The search tokenizer, for both the index and queries.
 
-It splits identifiers, drops stop words and stems English. CJK text gives character unigrams and
-bigrams.
+It splits identifiers, drops stop words and stems each word by its script. CJK text gives
+character unigrams and bigrams.
 """
 
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from itertools import chain
 from operator import add
@@ -15,7 +15,15 @@ from operator import add
 import Stemmer
 
 from afterword.text.caches import WordCache
-from afterword.text.stopwords import COMMON_PAIRS, COMMON_WORDS, FUNCTION_CHARACTERS, STOP_WORDS
+from afterword.text.stopwords import (
+    COMMON_PAIRS,
+    COMMON_WORDS,
+    FUNCTION_CHARACTERS,
+    KOREAN_ENDINGS,
+    OTHER_COMMON_WORDS,
+    OTHER_STOP_WORDS,
+    STOP_WORDS,
+)
 
 MAX_TERM_LENGTH = 48
 
@@ -31,8 +39,18 @@ _UNSPACED = (
 _RUN = f"([{''.join(map('-'.join, _UNSPACED))}]+)"
 _TOKEN = r"[^\W_]++(?:[._\-/]{1,2}+[^\W_]++)*+(?:\+\+|#(?!\w))?+"
 _ASCII_TOKEN = r"[A-Za-z0-9]++(?:[._\-/]{1,2}+[A-Za-z0-9]++)*+(?:\+\+|#(?!\w))?+"
-_PIECE = r"\d+(?:\.\d+)+|[^\W_]+(?:\+\+|#)?"
+# The "v" of a version is no part of it.
+_PIECE = r"[vV]?(\d+(?:\.\d+)+)|([^\W_]+(?:\+\+|#)?)"
+# Its vowel signs are marks, which `\w` does not match.
+_DEVANAGARI_WORD = r"[\u0900-\u0963]+"
 _CAMEL_PART = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
+
+_STEMMERS_BY_SCRIPT = (
+    ("\u0370", "\u03ff", "greek"),
+    ("\u0400", "\u04ff", "russian"),
+    ("\u0600", "\u06ff", "arabic"),
+    ("\u0900", "\u097f", "hindi"),
+)
 
 _pattern = cache(re.compile)
 # A stemmer keeps state, so threads cannot share one.
@@ -51,6 +69,12 @@ def salience(term: str) -> float:
     if is_unspaced(term):
         if term in COMMON_PAIRS or not FUNCTION_CHARACTERS.isdisjoint(term):
             return 0.05
+        # Hiragana is mostly particles and endings.
+        if term[0] <= "\u309f" or term[-1] in KOREAN_ENDINGS:
+            return 0.05
+        # Katakana spells by sound, so unrelated words share many pairs.
+        if term[0] <= "\u30ff" and len(term) > 1:
+            return 0.25
         # A word of two characters also brings both characters and two accidental pairs.
         return 0.6 if len(term) > 1 else 0.1
     if term in _common_stems():
@@ -78,7 +102,10 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
             found += piece
             found += map(add, piece, piece[1:])
         else:
-            found += _token_terms(_TOKEN, piece)
+            for number, part in enumerate(_pattern(f"({_DEVANAGARI_WORD})").split(piece)):
+                found += (
+                    filter(None, [_by_part[part]]) if number % 2 else _token_terms(_TOKEN, part)
+                )
     return tuple(found)
 
 
@@ -93,7 +120,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
     """Return an identifier's parts and its whole, so `fooBar`, `foo_bar` and `foobar` all match."""
     if word.isascii() and word.isalpha() and word[1:].islower():
         return (term,) if (term := _by_part[word]) else ()
-    pieces: list[str] = _pattern(_PIECE).findall(_without_accents(word))
+    pieces = [version or other for version, other in _pattern(_PIECE).findall(word)]
     parts = [*pieces, *chain.from_iterable(map(_split_camel_case, pieces))]
     if len(pieces) > 1:
         parts.append("".join(pieces))
@@ -101,6 +128,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 
 def _split_camel_case(piece: str) -> list[str]:
+    piece = without_accents(piece)
     if not (piece.isascii() and piece.isalnum()) or (piece.isalpha() and piece.islower()):
         return []
     parts = _pattern(_CAMEL_PART).findall(piece)
@@ -111,7 +139,8 @@ def _split_camel_case(piece: str) -> list[str]:
 
 def _part_term(part: str) -> str | None:
     folded = part.casefold()
-    return None if len(part) > MAX_TERM_LENGTH or folded in STOP_WORDS else _stem(folded)
+    is_stop_word = folded in STOP_WORDS or folded in OTHER_STOP_WORDS
+    return None if len(part) > MAX_TERM_LENGTH or is_stop_word else stem(folded)
 
 
 _by_chunk = WordCache(_chunk_terms)
@@ -119,19 +148,28 @@ _by_word = WordCache(_word_terms)
 _by_part = WordCache(_part_term)
 
 
-def _without_accents(word: str) -> str:
+def without_accents(word: str) -> str:
     if word.isascii():
         return word
     return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
 
 
-def _stem(word: str) -> str:
-    if not hasattr(_per_thread, "stemmer"):
-        _per_thread.stemmer = Stemmer.Stemmer("english", 0)
-    stem: str = _per_thread.stemmer.stemWord(word)
-    return stem
+def stem(word: str) -> str:
+    """Stem a lower-case word: as English, unless its script is that of another language."""
+    for first, last, language in () if word.isascii() else _STEMMERS_BY_SCRIPT:
+        if first <= word[0] <= last:
+            # Not before stemming, where "й" and "и" differ.
+            return without_accents(stemmer_for(language)(word)) or word
+    return stemmer_for("english")(without_accents(word))
+
+
+def stemmer_for(language: str) -> Callable[[str], str]:
+    stemmers: dict[str, Callable[[str], str]] = vars(_per_thread)
+    if language not in stemmers:
+        stemmers[language] = Stemmer.Stemmer(language, 0).stemWord
+    return stemmers[language]
 
 
 @cache
 def _common_stems() -> frozenset[str]:
-    return frozenset(map(_stem, COMMON_WORDS))
+    return frozenset(map(stem, COMMON_WORDS | OTHER_COMMON_WORDS))
