@@ -65,6 +65,7 @@ def test_at_a_terminal_it_asks_before_each_step(home, monkeypatch):
     ours, theirs = os.openpty()
     command = [sys.executable, "-m", "afterword", "setup"]
     answers = {b"Create an": b"\n", b"cautious": b"y\n", b"Download": b"n\n", b"Connect": b"n\n"}
+    answers[b"take notes? (Recommended) [Y/n"] = b"\n"
     screen = b""
     with (
         subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process,
@@ -79,4 +80,5 @@ def test_at_a_terminal_it_asks_before_each_step(home, monkeypatch):
     assert run_json("key", "export")["code"].encode() in screen
     status = run_json("status")
     assert (status["mode"], status["model"]["state"]) == ("off", "not connected")
+    assert status["distill"]["is_on"]
     assert list((home / ".dsh").iterdir()) == []

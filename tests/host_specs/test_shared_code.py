@@ -19,6 +19,11 @@ HOSTS_OWN = (
         logs.parser.partition(":")[0].split(".", 1)[1].replace(".", "/")
         for logs in LOG_SPECS.values()
     ),
+    *(
+        spec.model_provider.partition(":")[0].split(".", 1)[1].replace(".", "/")
+        for spec in HOST_SPECS.values()
+        if spec.model_provider
+    ),
     "hosts/dsh/",
     "importers/formats/",
     "importers/project_folders.py",
@@ -29,6 +34,7 @@ HOSTS_OWN = (
 OTHER_MEANINGS = (
     "DSH_HONCHO_MCP_",  # The variables of other memory plugins.
     "DSH_WIKI_ROOT",
+    "perché più",  # Italian stop words.
     "CLAUDE.md",  # One of the files that mark a project's folder.
     "package dsh",  # A command.
     "dsh/bundle/environment.json",  # A data file that the engine shares with the shim.

@@ -143,6 +143,7 @@ def test_at_a_terminal_it_asks_for_the_exports_and_then_for_anything_else(
     write(home / "unknown.json", "[\n1\n]")
     notes = write(home / "my notes.md", "## Deploys\nOn Tuesdays.\n")
     dialogue = [
+        ("take notes?", "n"),
         ("rsrs export", "~/missing.json"),
         ("is not there", "~/unknown.json"),
         ("in no format", "~/respire.json"),

@@ -29,7 +29,7 @@ WITHOUT_FREE_TEXT = """keys log arrivals forks remote_batches remote_entries rem
     remote_replaced remote_keyrings awaited_messages aliases tombstones ledger clearings uptimes
     files_read marks uses touches excerpt_groups occupants origins session_starts
     rejections rejections_read excluded_spans imported_periods sqlite_sequence
-    sqlite_schema index_state
+    sqlite_schema index_state distill_queue memory_part_vectors
     memory_vectors message_vectors passage_vectors excerpt_vectors excerpt_files"""
 # A value in one of these is named, since the library needs them as they are.
 NAMES_AND_ADDRESSES = "remote sessions sources legacy_bindings pages checkouts exhibits"
@@ -84,6 +84,8 @@ def leaked(past, library, tmp_path):
     library.sources.add_folder(wiki)
     with library.workspace.runtime.database.write() as tables:
         tables.outbox.put(OutboxMessage("1", "", "", "agent", None, VALUE, f"It is {VALUE}", 0))
+        request = tables.distill_requests.begin("codex", "p", 1)
+        tables.distill_requests.end(request, 0, 0, 0, f"The provider says: {VALUE}")
         tables.session_state.put("s", {"goals": [VALUE]})
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:

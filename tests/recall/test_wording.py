@@ -106,12 +106,18 @@ def test_a_version_matches_with_and_without_its_v(store, query):
 
 @pytest.mark.usefixtures("with_model")
 def test_a_trigger_is_matched_by_meaning_and_its_vectors_go_with_it(library):
-    text, prompt = "Amounts are integers, in cents.", "the invoice sum is off by a penny"
+    text, prompt = "Use Clock.now(), never the system's time.", "has this coupon lapsed?"
     memory = library.remember(text).record
     library.remember("Logs go to Loki", triggers=["where can I read production output"])
     assert library.context(prompt).hits == ()
-    library.update(memory.id, triggers=["add a discount", "wrong rounding of the bill's total"])
+    library.update(memory.id, triggers=["check whether a voucher is expired", "add a deadline"])
     assert [hit.text for hit in library.context(prompt).hits] == [text]
     assert library.context("write a haiku about autumn").hits == ()
     library.purge(memory.id)
     assert sql(library, "SELECT count(*) FROM memory_part_vectors") == [(1,)]
+
+
+def test_a_technical_term_is_no_other_languages_stop_word(library):
+    library.remember("Mail goes through SES, and the CI runs du")
+    queries = ("ses", "why is ci red", "du", "pourquoi la CI est lente", "où sont ses clés")
+    assert [len(library.recall(each)) for each in queries] == [1, 1, 1, 1, 0]

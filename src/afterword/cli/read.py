@@ -140,6 +140,7 @@ def _print_detail(library: Library, detail: Detail) -> None:
             "Other refs": ", ".join(record.refs),
             "Tags": ", ".join(record.tags),
             "Triggers": ", ".join(record.triggers),
+            "Quotes": record.quoted_text,
             "Files": ", ".join(map(str, record.anchors)),
             "Parent": record.parent,
             "Expires": f"{record.expires.astimezone():%Y-%m-%d %H:%M}" if record.expires else None,

@@ -19,9 +19,9 @@ from afterword.store.distill_queue import QueuedSession
 def turn_ended(runtime: Runtime, entry: QueuedSession) -> None:
     """Make the session due once it has been idle for long enough. Raises AfterwordError."""
     due = now().timestamp() + runtime.layers().resolve().distill_idle_seconds
-    if runtime.database.exists():
-        with runtime.database.write() as tables:
-            tables.distill_queue.put(entry._replace(due=due))
+    # The capture of a first turn may not have created the library yet.
+    with runtime.database.write(create=True) as tables:
+        tables.distill_queue.put(entry._replace(due=due))
 
 
 def sessions_ended(runtime: Runtime, host: str, sessions: Collection[str]) -> None:

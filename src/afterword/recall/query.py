@@ -11,12 +11,12 @@ from afterword.text.date_ranges import DateRange, find_date_ranges
 from afterword.text.discourse import Marker, has_marker
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.follow_ups import accepted_suggestion, may_follow_up
-from afterword.text.languages import query_stem_keys
+from afterword.text.languages import query_stem_keys, query_terms
 from afterword.text.query_extraction import extract_query
 from afterword.text.secrets import redact
 from afterword.text.small_talk import is_small_talk
 from afterword.text.synonyms import synonym_groups
-from afterword.text.tokenize import salience, terms
+from afterword.text.tokenize import salience
 
 MAX_TERMS = 96
 
@@ -43,9 +43,9 @@ class Query:
         """
         text, request = _searched_and_own_words(text)
         if not (embedder and text):
-            return cls(text, _distinct(terms(text)), request, embedder)
+            return cls(text, _distinct(query_terms(text)), request, embedder)
         pending = embedder.embed_async(text, is_repeated=is_repeated)
-        return cls(text, _distinct(terms(text)), request, embedder, pending)
+        return cls(text, _distinct(query_terms(text)), request, embedder, pending)
 
     def expanded_by(self, other: "Query") -> "Query":
         """Return this query with the other's terms too, and the mean of their vectors."""

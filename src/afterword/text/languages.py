@@ -7,7 +7,7 @@ whose stop words show another language is indexed under that language's stems as
 import re
 from functools import cache
 
-from afterword.text.stopwords import LATIN_STOP_WORDS
+from afterword.text.stopwords import AMBIGUOUS_STOP_WORDS, LATIN_STOP_WORDS
 from afterword.text.tokenize import stemmer_for, terms, without_accents
 
 _WORD = r"[^\W\d_]+"
@@ -36,6 +36,18 @@ def query_stem_keys(text: str) -> dict[str, list[str]]:
         for word in filter(_is_stemmed, words if languages else ())
         for term in terms(word)
     }
+
+
+def query_terms(text: str) -> list[str]:
+    """Return a query's terms, without the words that are stop words only in its language."""
+    found, lower = terms(text), text.casefold()
+    if _languages_by_word().keys().isdisjoint(lower.split()):
+        return found
+    words = (AMBIGUOUS_STOP_WORDS[x] for x in _languages(re.findall(_WORD, lower)))
+    # An acronym is written in capitals.
+    acronyms = {x.casefold() for x in re.findall(r"\b[A-Z]{2,}\b", text)}
+    dropped = {term for each in words for word in each - acronyms for term in terms(word)}
+    return [term for term in found if term not in dropped]
 
 
 def _languages(words: list[str]) -> list[str]:

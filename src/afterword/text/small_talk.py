@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from afterword.text.tokenize import is_unspaced, salience, terms
+from afterword.text.tokenize import is_katakana_word, is_unspaced, salience, terms
 
 MAX_CHARACTERS = 200
 _MIN_SALIENCE = 0.6
@@ -22,6 +22,7 @@ _IDIOMS = r"""(?x)\b(?:
   | (?:first|second|third)[ ](?:one|option|suggestion)|the[ ](?:former|latter)|option[ ]\w
   | (?:your|that)[ ](?:plan|suggestion)|(?:with|like)[ ](?:a|the)[ ]plan
   | (?:at|to|for|from|after)[ ]lunch|(?:in|to|from|have)[ ](?:a|the|my)[ ]meeting|good[ ]morning
+  | vas-y|allez-y
   | (?:you|continue|this|it|that|talk)[ ](?:later|tomorrow)
 )\b"""
 # Small talk as a whole clause: "retry", "ok proceed", but "fix the retry".
@@ -58,7 +59,8 @@ def is_small_talk(message: str) -> bool:
 
 def _has_subject(term: str) -> bool:
     if is_unspaced(term):
-        return len(term) == 1 and salience(term) >= _MIN_CHARACTER_SALIENCE
+        is_word = len(term) == 1 or is_katakana_word(term)
+        return is_word and salience(term) >= _MIN_CHARACTER_SALIENCE
     return salience(term) >= _MIN_SALIENCE and term not in _interjection_stems()
 
 

@@ -39,28 +39,34 @@ COMMON_PAIRS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# None of these is an English word or a technical term, so "die", "mit" and "os" are missing.
-LATIN_STOP_WORDS = {
-    language: frozenset(words.split())
-    for language, words in {
-        "spanish": """al como cómo cuando cuál de del donde dónde el ella en entre es esa ese eso
-            esta está están este esto la las los muy más nos para pero por porque que qué se ser
-            sobre su sus también una unas unos ya""",
-        "portuguese": """ao aos da das de dos ela ele em entre essa esse esta está este foi isso
-            isto já mais mas muito na nas nos não onde para pela pelo por porque quando que se sem
-            ser seu sobre sua são também um uma você é""",
-        "french": """au aux avec ce ces cette dans de des du elle en est et être il ils je la le les
-            leur mais ne nous ou où pas pourquoi qu quand que quel quelle qui se ses sont sur très
-            un une vous à ça""",
-        "german": """aber als auch auf aus bei beim das dass dem den der des diese dieser dieses du
-            durch ein eine einem einen einer es für ich im ist kann muss nach nicht noch nur oder
-            sich sie sind über und uns vom von vor warum wenn werden wie wir wird zu zum zur""",
-        "italian": """al alla anche che ci da dal dalla degli dei del della delle di gli il la le
-            nei nel nella perché più quando quella quello questa questo se si sono su sul sulla un
-            una uno è""",
-    }.items()
-}
-"""By the name of the language's stemmer."""
+
+def _by_language(**words: str) -> dict[str, frozenset[str]]:
+    return {language: frozenset(each.split()) for language, each in words.items()}
+
+
+LATIN_STOP_WORDS = _by_language(
+    spanish="""como cómo cuando cuál donde dónde el ella entre esa ese eso esta está están este esto
+        la las los muy más para pero por porque que qué sobre sus también una unas unos""",
+    portuguese="""aos das ela ele entre essa esse esta está este foi isso isto já mais muito não
+        onde para pela pelo por porque quando que seu sobre sua são também uma você é""",
+    french="""avec ces cette dans elle être ils je la le les leur mais nous où pourquoi quand que
+        quel quelle qui sont très une vous à ça""",
+    german="""aber als auch auf aus bei beim das dass diese dieser dieses durch ein eine einem einen
+        einer für ich kann muss nach nicht noch nur oder sich sie sind über und uns vom vor warum
+        wenn werden wie wir wird wo zu zum zur""",
+    italian="""alla anche che dalla degli dei della delle gli la le nei nel nella perché più quando
+        quella quello questa questo sono sul sulla una è""",
+)
+"""By the name of the language's stemmer. None is an English word or a technical term."""
+
+AMBIGUOUS_STOP_WORDS = _by_language(
+    spanish="al con de del en es lo nos se ser sin su un y ya",
+    portuguese="ao com da de dos em mas na nas nos os ou se sem ser um",
+    french="au aux ce de des du en est et il ne ou par pas pour qu se ses sur un",
+    german="dem den der des die du es im ist mit von",
+    italian="al ci con da dal del di il non per se si su un uno",
+)
+"""Words such as "CI" or "die". They are stop words only in a query that is in their language."""
 
 OTHER_STOP_WORDS = frozenset(
     """
@@ -76,11 +82,11 @@ OTHER_STOP_WORDS = frozenset(
 
 OTHER_COMMON_WORDS = frozenset(
     """
-    ahora bien continúa dale favor gracias hacer haz necesito perfecto puedes quiero sigue sí vale y
+    ahora bien continúa dale favor gracias hacer haz necesito perfecto puedes quiero sigue sí vale
     agora beleza bem certo continua continuar faça fazer obrigada obrigado perfeito pode preciso
     quero sim
     accord continuez fais faire faut maintenant merci oui parfait peux plaît te vas veux
-    bitte danke die genau gut ja jetzt kannst mach machen mal mit nein passt soll weiter
+    bitte danke genau gut ja jetzt kannst mach machen mal nein passt soll weiter
     adesso bene favore grazie perfetto puoi sì va vai voglio
     давай давайте добавь дальше можно можешь надо нужно ок отлично пожалуйста понятно привет
     продолжай продолжайте сделай сейчас спасибо теперь хорошо хочу

@@ -1,7 +1,7 @@
 """The search tokenizer, for both the index and queries.
 
 It splits identifiers, drops stop words and stems each word by its script. CJK text gives
-character unigrams and bigrams.
+character unigrams and bigrams, and katakana also whole words.
 """
 
 import re
@@ -45,6 +45,11 @@ _PIECE = r"[vV]?(\d+(?:\.\d+)+)|([^\W_]+(?:\+\+|#)?)"
 _DEVANAGARI_WORD = r"[\u0900-\u0963]+"
 _CAMEL_PART = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+"
 
+_FIRST_KATAKANA, _LAST_KANA = "\u30a1", "\u30ff"
+_KATAKANA_WORD = "[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]{1,23}"
+# Tells a whole word from a pair of characters.
+_WORD_END = "\u30a0"
+
 _STEMMERS_BY_SCRIPT = (
     ("\u0370", "\u03ff", "greek"),
     ("\u0400", "\u04ff", "russian"),
@@ -69,12 +74,11 @@ def salience(term: str) -> float:
     if is_unspaced(term):
         if term in COMMON_PAIRS or not FUNCTION_CHARACTERS.isdisjoint(term):
             return 0.05
-        # Hiragana is mostly particles and endings.
-        if term[0] <= "\u309f" or term[-1] in KOREAN_ENDINGS:
+        if term[-1] in KOREAN_ENDINGS:
             return 0.05
-        # Katakana spells by sound, so unrelated words share many pairs.
-        if term[0] <= "\u30ff" and len(term) > 1:
-            return 0.25
+        # Hiragana is mostly particles and endings, and unrelated katakana words share many pairs.
+        if term[0] <= _LAST_KANA:
+            return 1.0 if is_katakana_word(term) else 0.02 if term[0] < _FIRST_KATAKANA else 0.05
         # A word of two characters also brings both characters and two accidental pairs.
         return 0.6 if len(term) > 1 else 0.1
     if term in _common_stems():
@@ -92,6 +96,10 @@ def is_unspaced(term: str) -> bool:
     return term >= "\u3040" and any(first <= term[0] <= last for first, last in _UNSPACED)
 
 
+def is_katakana_word(term: str) -> bool:
+    return len(term) > 2 and term.endswith(_WORD_END)
+
+
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     """Return the terms of a text without white space."""
     if chunk.isascii():
@@ -101,6 +109,8 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
         if position % 2:
             found += piece
             found += map(add, piece, piece[1:])
+            if min(piece) <= _LAST_KANA:
+                found += (x + _WORD_END for x in _pattern(_KATAKANA_WORD).findall(piece))
         else:
             for number, part in enumerate(_pattern(f"({_DEVANAGARI_WORD})").split(piece)):
                 found += (

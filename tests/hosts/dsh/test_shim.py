@@ -2,6 +2,7 @@
 
 import json
 import threading
+from unittest.mock import ANY
 
 import psutil
 import pytest
@@ -58,7 +59,10 @@ def test_a_turn_is_translated_for_the_engine(harness, stand_in):
         ("delivered", {"request": step["id"]}),
         ("tool", {"session": session, "name": "memory_read", "arguments": {"do": "look"}}),
         ("stopping", {"session": session, "turn": 1, "used_tools": True}),
-        ("turn_end", {"session": session, "turn": 1}),
+        (
+            "turn_end",
+            {"session": session, "turn": 1, "provider": ANY, "model": first.body["model"]},
+        ),
     ]
     assert gone(step["pid"])
 

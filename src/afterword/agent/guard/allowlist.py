@@ -64,7 +64,7 @@ PERSON_ONLY_COMMANDS = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
-        *("audit", "backup", "portable publish", "ui"),
+        *("audit", "backup", "portable publish", "ui", "distill"),
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),

@@ -4,6 +4,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterword.agent.jobs import heap, periodic
 from afterword.agent.jobs.capture import CaptureJob
@@ -16,6 +17,9 @@ from afterword.errors import AfterwordError, LibraryLocked
 from afterword.history import harvest_permissions
 from afterword.maintenance import launcher
 from afterword.runtime.resources import Runtime
+
+if TYPE_CHECKING:
+    from afterword.agent.side_requests import SideRequests
 
 _MAX_CATCH_UP_SECONDS = 10.0
 # A request gives up the GIL at each of its many queries, and a busy job then keeps it this long.
@@ -84,6 +88,12 @@ class JobManager:
         # Even without a library, which a hook may create at any moment.
         self._embed_job.use(embedder)
         self._warm_up_job.start(has_model=embedder is not None)
+
+    def side_requests(self) -> "SideRequests":
+        """Return a new source of requests for notes, for a plugin that reaches its host's model."""
+        from afterword.agent.side_requests import SideRequests  # Needed only with `distill` on.
+
+        return SideRequests(self._runtime, self._host, self.catch_up)
 
     def release_memory(self) -> None:
         """Call after a turn. Storing it makes this connection's cached pages stale anyway."""

@@ -218,9 +218,7 @@ class Engine:
 
     @cached_property
     def _side_requests(self) -> "SideRequests":
-        from afterword.agent.side_requests import SideRequests  # Needed only with `distill` on.
-
-        return SideRequests(self._backend.runtime, HOST, self._jobs.catch_up)
+        return self._jobs.side_requests()
 
     def _enter(self, params: Params) -> Session:
         """Return the request's session, and record that it has a turn in progress."""
