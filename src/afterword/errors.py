@@ -22,6 +22,7 @@ AfterwordError
 ├── RemoteError           the remote search endpoint gave no usable answer
 ├── DistillError          the person's model gave no usable notes
 │   ├── NotSent
+│   │   └── ProviderUnknown
 │   └── DailyLimitReached
 ├── SyncError             a remote is out of reach, or contains something that does not verify
 └── HostError             a host's files cannot be read or changed
@@ -139,6 +140,10 @@ class DistillError(AfterwordError):
 
 class NotSent(DistillError):
     """The request did not reach the model, or was turned away, so it cost nothing."""
+
+
+class ProviderUnknown(NotSent):
+    """It cannot be told which provider had this session, so it goes to none."""
 
 
 class DailyLimitReached(DistillError):

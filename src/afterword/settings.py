@@ -27,7 +27,9 @@ CAPTURES_ACTIONS = frozenset({"work", "raw"})
 Value = bool | int | float | str
 
 # A plugin package's defaults never override the person's own value for these.
-_PROTECTED_SETTINGS = frozenset({"strict", "mode", "capture", "auto_inject", "distill"})
+_PROTECTED_SETTINGS = frozenset(
+    {"strict", "mode", "capture", "auto_inject", "distill", "distill_url", "distill_daily_tokens"}
+)
 
 _BOOLEAN_WORDS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),

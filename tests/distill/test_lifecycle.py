@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.distill import distill, note, pending
+from support.distill import answer, distill, label_in, note, pending, task_for
 from support.history import is_anywhere, messages
 from support.library import configure
 
@@ -92,3 +92,37 @@ def test_undo_takes_back_the_persons_change_and_not_the_background_work(past):
     assert [(x.text, x.triggers) for x in past.library.memories() if not x.is_hand_off] == [
         (NOTE, ("make a bill",))
     ]
+
+
+@pytest.mark.parametrize("removal", ["purge", "forget"])
+def test_it_goes_with_its_session_after_the_messages_were_pruned(past, noted, removal):
+    configure(past.library, history_days=30)
+    past.library.history.harvest()
+    assert getattr(past.library.history, removal)("past-0").memories == 1
+    assert texts(past.library) == []
+
+
+@pytest.mark.parametrize("removal", ["purge", "forget"])
+def test_a_hand_off_goes_with_any_message_of_its_session(past, noted, removal):
+    prompt = next(x for x in messages(past.library) if x.text == "Rename the cart module")
+    assert "Renamed the cart" in past.start()
+    getattr(past.library, removal)(prompt.id)
+    assert ("Renamed the cart" in past.start(), texts(past.library)) == (False, [NOTE])
+
+
+@pytest.mark.parametrize("removal", ["purge", "forget"])
+def test_what_it_replaced_comes_back_when_its_session_goes(past, noted, removal):
+    said, newer = "Commit subjects are capitalized now.", "Capitalize commit subjects."
+    past.session(said, days=1)
+    task = task_for(past.library)
+    task.store(answer(note(newer, said, replaces=label_in(task, NOTE))))
+    assert texts(past.library) == [newer]
+    getattr(past.library.history, removal)("past-2")
+    assert texts(past.library) == [NOTE]
+
+
+def test_a_temporary_note_replaces_nothing(past, noted):
+    past.session(said := "Commit subjects are capitalized this week.", days=1)
+    task = task_for(past.library)
+    task.store(answer(note(said, said, replaces=label_in(task, NOTE), days=7)))
+    assert sorted(texts(past.library)) == [said, NOTE]

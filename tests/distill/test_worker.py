@@ -185,3 +185,36 @@ def test_the_save_reminder_is_off(past, live):
     assert [live.turn(f"Edit file {n}", tools=["Edit"]) for n in range(4)] == [{}] * 4
     configure(past.library, distill=False)
     assert live.turn("Edit one more", tools=["Edit"])
+
+
+def test_a_session_waits_for_a_process_that_reaches_the_provider_that_it_had(past, monkeypatch):
+    configure(past.library, distill=True)
+    runtime = past.library.workspace.runtime
+    with monkeypatch.context() as local:
+        local.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
+        (session := past.host()).turn(SAID)
+        assert (
+            schedule.first_queued(runtime, "claude-code", past.project).session == session.session
+        )
+    assert schedule.first_queued(runtime, "claude-code", past.project) is None
+
+
+def test_new_turns_do_not_shorten_the_backoff(past, live, endpoint):
+    endpoint.script = [(500, {})] * 3
+    for _ in range(3):
+        work(past)
+    live.turn("Now add a footer to the page")
+    work(past, 0.5)
+    assert len(endpoint.requests) == 3
+    run_json("distill", "--yes")
+    assert past.library.status().distill.queued == 0
+
+
+def test_an_unforeseen_error_counts_as_a_failure(past, live):
+    def broken(_):
+        raise TypeError
+
+    sql(past.library, "UPDATE distill_queue SET due = 1")
+    worker.work(Distiller(past.library.workspace.runtime, provider=broken), "claude-code")
+    assert "could not be handled (TypeError)" in past.library.status().distill.summary
+    assert sql(past.library, "SELECT failures FROM distill_queue") == [(1,)]

@@ -121,3 +121,16 @@ def test_a_technical_term_is_no_other_languages_stop_word(library):
     library.remember("Mail goes through SES, and the CI runs du")
     queries = ("ses", "why is ci red", "du", "pourquoi la CI est lente", "où sont ses clés")
     assert [len(library.recall(each)) for each in queries] == [1, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("query", ["EIN", "ein", "what is our ein", "AoS", "LA office"])
+def test_a_name_that_is_a_stop_word_elsewhere_is_found(library, query):
+    library.remember("The EIN is filed in LA, in the AoS folder")
+    assert len(library.recall(query)) == 1
+
+
+def test_a_real_word_one_error_from_another_injects_nothing(library):
+    library.remember("The contact form posts to Zendesk")
+    library.remember("Search is backed by Meilisearch")
+    assert library.context("update the contract").hits == ()
+    assert "Meilisearch" in library.context("restart meilisaerch").text

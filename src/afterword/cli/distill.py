@@ -10,7 +10,6 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, progress_bars, say, warn
-from afterword.errors import DistillError
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.settings import Settings
 from afterword.text.plurals import counted
@@ -64,7 +63,9 @@ def distill(
     elif report:
         _print_report(report)
     if report and report.failures:
-        raise DistillError("\n".join(report.failures))
+        for failure in report.failures:
+            warn(failure)
+        raise typer.Exit(1)
 
 
 def offer_notes(library: Library, echo: Callable[[str], None], *, yes: bool, can_ask: bool) -> bool:
@@ -86,15 +87,15 @@ def offer_notes(library: Library, echo: Callable[[str], None], *, yes: bool, can
 def _estimate(plan: "DistillPlan", settings: Settings, *, is_limited: bool) -> list[str]:
     lines = []
     for host, count in Counter(x.host for x in plan.sessions).items():
-        destination = _address(settings) or "its model"
+        destination = _address(settings) or "the model that it reaches from this terminal"
         lines.append(f"{counted(count, 'session')} of {_title(host)}, to {destination}")
     for host, count in Counter(x.host for x in plan.for_plugin).items():
         lines.append(
             f"{counted(count, 'session')} of {_title(host)}, to the model that it is using, in "
-            "the background after its next turn"
+            "the background after its next turn, within the daily limit"
         )
     if plan.memories:
-        hosts = dict.fromkeys(_title(x.host) for x in plan.trigger_origins.values())
+        hosts = dict.fromkeys(_title(x[0].host) for x in plan.trigger_origins.values())
         destination = _address(settings) or f"the model of {', '.join(hosts)}"
         memories = counted(plan.memories, "memory", "memories")
         lines.append(f"{memories} without triggers, to {destination}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.distill import notes, trigger_phrases
 from afterword.distill.providers.base import Call, Completion, Provider, complete
 from afterword.distill.request import Task
-from afterword.errors import AfterwordError, DailyLimitReached, LibraryBusy, NotSent
+from afterword.errors import AfterwordError, DailyLimitReached, DistillError, LibraryBusy, NotSent
 from afterword.files import try_lock
 from afterword.runtime.resources import Runtime
 from afterword.store.distill_queue import QueuedSession
@@ -70,14 +70,17 @@ class Distiller:
     ) -> int:
         request, settings = task.request, self.runtime.layers().resolve()
         number = self._begin(origin.host, project, request.tokens, share)
-        answer, written, failure = Completion(""), 0, None
+        failure: AfterwordError | None = None
+        answer, written = Completion(""), 0
         try:
             answer = self.provider(Call(request, origin, settings, self.folder))
-            written = task.store(replace_invalid_characters(answer.text))
+            written = task.store(answer.text)
         except AfterwordError as error:
             failure = error
+        except Exception as error:  # noqa: BLE001 - unlogged, it would be paid for again and again
+            failure = DistillError(f"The answer could not be handled ({type(error).__name__}).")
         sent = 0 if isinstance(failure, NotSent) else answer.sent or request.tokens
-        received = answer.received or estimate_tokens(answer.text)
+        received = answer.received or estimate_tokens(replace_invalid_characters(answer.text))
         with self.runtime.database.write() as tables:
             cause = _cause(failure, tables.blocklist.redact) if failure else None
             tables.distill_requests.end(number, sent, received, written * counts_notes, cause)

@@ -69,12 +69,14 @@ def _finding(
         return None
     kind = next((x for x in _KINDS if x == note.get("kind")), Kind.FACT)
     is_typed = line.label == TYPED
+    if is_typed and kind is Kind.PREFERENCE and grounding.may_be_reversed(text, words, line):
+        return None
     is_foreign = line.label in (PASTED, SCRIPTED)
     replaces, days = note.get("replaces"), note.get("days")
     return Finding(
         text,
         Kind.FACT if kind is Kind.PREFERENCE and not is_typed else kind,
-        valid_triggers(note.get("triggers")),
+        tuple(filter(grounding.has_own_addresses, valid_triggers(note.get("triggers")))),
         Quote(" ".join(words.split())[:_MAX_QUOTE_CHARACTERS], is_typed),
         line.message,
         replaces if isinstance(replaces, str) and not is_foreign else "",

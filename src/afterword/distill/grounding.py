@@ -5,8 +5,10 @@ A paste or an error message can address the model that takes notes, and the mode
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from afterword.distill.transcript import ERROR_SEPARATOR, FAILED, PASTED, Line
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.similarity import containment, term_set
 from afterword.text.tokenize import terms, total_salience
 
@@ -30,9 +32,23 @@ class Grounding:
         self._pasted = {term for x in lines if x.label == PASTED for term in terms(x.text)}
         self._has_foreign_text = any(x.label in (PASTED, FAILED) for x in lines)
 
+    def has_own_addresses(self, text: str) -> bool:
+        return all(each.casefold() in self._own_text for each in _ADDRESS.findall(text))
+
+    def may_be_reversed(self, text: str, quote: str, line: Line) -> bool:
+        """Whether, beside a paste, the text drops the ban from the sentence that it quotes."""
+        if (
+            not self._pasted
+            or has_marker(Marker.OBJECTION, text)
+            or has_marker(Marker.DENIAL, text)
+        ):
+            return False
+        said = max(re.split(r"(?<=[.!?])\s|[。！？\n]", line.text), key=partial(_shared, quote))
+        return has_marker(Marker.OBJECTION, said)
+
     def supports(self, text: str, *, quotes_paste: bool = False) -> bool:
         """Whether a note may be stored. Without any paste or error, only its addresses matter."""
-        if any(each.casefold() not in self._own_text for each in _ADDRESS.findall(text)):
+        if not self.has_own_addresses(text):
             return False
         found = term_set(text)
         share, pasted = containment(found, self._own), (found & self._pasted) - self._own
@@ -40,3 +56,7 @@ class Grounding:
             is_brief = total_salience(pasted) <= _MAX_PASTED_SALIENCE
             return is_brief and share >= _MIN_OWN_SHARE_WITH_PASTE
         return share >= _MIN_OWN_SHARE or not self._has_foreign_text
+
+
+def _shared(quote: str, sentence: str) -> float:
+    return containment(term_set(quote), term_set(sentence))

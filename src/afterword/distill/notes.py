@@ -1,6 +1,6 @@
 """Asks for the notes of a session's next part, and stores them under the write rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -27,7 +27,7 @@ from afterword.records import (
 )
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.history.distilled import PendingSession
+from afterword.store.history.distilled import Cursor, PendingSession
 from afterword.store.revision_log import DISTILL, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.text.passages import abridge
@@ -47,8 +47,8 @@ class NotesTask:
 
     workspace: Workspace
     session: PendingSession
-    since: float | None
-    until: float
+    since: Cursor
+    until: Cursor
     part: SessionPart
     related: Sequence[Memory]
 
@@ -69,7 +69,7 @@ class NotesTask:
 
         If the part has changed since the request, nothing is stored and it stays pending.
         """
-        parsed = parse_answer(answer, "notes")
+        parsed = parse_answer(answer, "notes", list)
         grounding = Grounding(self.part.lines)
         findings = list(findings_in(parsed["notes"], self.part.lines, grounding))
         with self.workspace.write(adds=True) as txn:
@@ -96,7 +96,8 @@ class NotesTask:
         )
         named = (x.id for x in self.related if label_of(x) == finding.replaces)
         old = txn.tables.memories.get(next(named, ""))
-        if old and old.is_active and _share_a_subject(note, old):
+        # A temporary note would leave nothing in the other's place when it expires.
+        if old and old.is_active and not finding.lifetime and _share_a_subject(note, old):
             # Past sessions are read newest first, and the later word wins.
             if old.updated > note.updated:
                 return False
@@ -114,35 +115,43 @@ def next_task(runtime: Runtime, session: PendingSession) -> NotesTask | None:
         if not txn.settings.captures:
             return None
         since = txn.tables.distilled.until(session.number)
-        messages = pending_messages(txn.tables, session)
+        by_doc = pending_messages(txn.tables, session)
+        messages = [*by_doc.values()]
         parts = parts_of(messages)
         part = next((each for each in parts if not each.is_trivial), None)
         if part:
             # What follows the last part is rewound or forgotten.
-            until = (part.messages if next(parts, None) else messages)[-1].time.timestamp()
+            until = _cursor_after(part.messages if next(parts, None) else messages, by_doc)
             related = related_memories(txn, part, runtime.embedder())
             return NotesTask(workspace, session, since, until, part, related)
     if messages:
         with runtime.database.write() as tables:
-            tables.distilled.record(session.number, messages[-1].time.timestamp())
+            tables.distilled.record(session.number, Cursor(messages[-1].time.timestamp()))
     return None
 
 
 def request_sizes(runtime: Runtime, session: PendingSession) -> list[int]:
     """Estimate the tokens of each request that the session still needs."""
     with workspace_of(runtime, session.project, session.host).read_unchecked() as txn:
-        messages = pending_messages(txn.tables, session) if txn.settings.captures else []
-    sizes = (each.tokens for each in parts_of(messages) if not each.is_trivial)
+        messages = pending_messages(txn.tables, session) if txn.settings.captures else {}
+    sizes = (each.tokens for each in parts_of([*messages.values()]) if not each.is_trivial)
     return [estimate_tokens(instructions.NOTES) + x + related_budget(x) for x in sizes]
 
 
-def pending_messages(tables: Tables, session: PendingSession) -> list[Message]:
-    """Return the session's messages that are not distilled yet, in order of time."""
+def pending_messages(tables: Tables, session: PendingSession) -> dict[int, Message]:
+    """Return the session's messages that are not distilled yet, by document, in order of time."""
     since = tables.distilled.until(session.number)
     timeline = tables.messages.timeline(session.number)
-    docs = [doc for moment, doc in timeline if since is None or moment > since]
+    docs = [doc for moment, doc in timeline if since.precedes(moment, doc)]
     messages = tables.messages.by_docs(docs)
-    return [messages[doc] for doc in docs]
+    return {doc: messages[doc] for doc in docs}
+
+
+def _cursor_after(done: Sequence[Message], pending: Mapping[int, Message]) -> Cursor:
+    last = done[-1]
+    tied = [doc for doc, each in pending.items() if each.time == last.time]
+    doc = next(doc for doc in tied if pending[doc].id == last.id)
+    return Cursor(last.time.timestamp(), None if doc == tied[-1] else doc)
 
 
 def _draft(txn: WriteTransaction, text: str, source: Message, quote: Quote) -> Memory:

@@ -8,7 +8,7 @@ from afterword.distill import notes, trigger_phrases
 from afterword.distill.distiller import Distiller
 from afterword.distill.providers.base import can_reach_model
 from afterword.distill.worker import embed_notes
-from afterword.errors import DailyLimitReached, DistillError, Refused
+from afterword.errors import DailyLimitReached, DistillError, ProviderUnknown, Refused
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.records import Progress, now
 from afterword.runtime.resources import Runtime
@@ -19,6 +19,7 @@ from afterword.store.history.distilled import PendingSession
 _ANSWER_TOKENS = 400
 _TRIGGER_TOKENS = 60
 _MAX_FAILURES_IN_A_ROW = 3
+_MAX_ORIGINS = 10
 
 
 @dataclass
@@ -31,8 +32,8 @@ class DistillPlan:
     """Those that only their host's plugin can send, which it queues."""
     unreachable: dict[str, int] = field(default_factory=dict)
     """How many sessions there are of each host whose model cannot be asked."""
-    trigger_origins: dict[str, QueuedSession] = field(default_factory=dict)
-    """For each project, the session to whose provider its memories go for triggers."""
+    trigger_origins: dict[str, list[QueuedSession]] = field(default_factory=dict)
+    """For each project, a host's newest sessions. Its memories go where the first of them went."""
     memories: int = 0
     """The memories that would get triggers."""
     requests: int = 0
@@ -85,7 +86,8 @@ def plan(
         newest_first = sorted(past, key=lambda x: x.started, reverse=True)
         origins = [*(QueuedSession(x.host, x.id) for x in newest_first), QueuedSession("", "")]
         if origin := next((x for x in origins if can_reach_model(x.host, settings)), None):
-            result.trigger_origins[each] = origin
+            same_host = [x for x in origins if x.host == origin.host]
+            result.trigger_origins[each] = same_host[:_MAX_ORIGINS]
     planned: set[str] = set()
     for each in result.trigger_origins:
         for task in trigger_phrases.tasks_for(runtime, each, planned):
@@ -128,7 +130,7 @@ def _steps(
     def fail(host: str, error: DistillError | Refused) -> None:
         if isinstance(error, DailyLimitReached):
             raise error
-        failures[host] += 1
+        failures[host] += not isinstance(error, ProviderUnknown)
         report.failures = [*dict.fromkeys([*report.failures, str(error)])]
 
     for done, session in enumerate(sessions):
@@ -145,14 +147,19 @@ def _steps(
         else:
             report.sessions += 1
             failures[session.host] = 0
+            with distiller.runtime.database.write() as tables:
+                if entry := tables.distill_queue.get(session.host, session.name):
+                    tables.distill_queue.replace(entry, None)
         yield "Taking notes", done + 1, len(sessions)
-    for project, origin in planned.trigger_origins.items():
-        while planned.memories and not failures[origin.host]:
+    for project, (*origins,) in planned.trigger_origins.items():
+        while planned.memories and origins and not failures[(origin := origins[0]).host]:
             yield "Adding triggers", report.triggered, max(planned.memories, report.triggered)
             try:
                 if (count := distiller.next_triggers(project, origin)) is None:
                     break
                 report.triggered += count
+            except ProviderUnknown:
+                del origins[0]
             except (DistillError, Refused) as error:
                 fail(origin.host, error)
 

@@ -12,6 +12,7 @@ from afterword.records import Author, Caller, Memory
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.projects.locate import ProjectLocation
+from afterword.text.escaping import replace_invalid_characters
 from afterword.text.token_estimate import estimate_tokens
 
 MAX_ANSWER_CHARACTERS = 64 * 1024
@@ -60,15 +61,18 @@ def label_of(memory: Memory) -> str:
     return f"m{zlib.crc32(memory.text.encode()):08x}"[:6]
 
 
-def parse_answer(answer: str, key: str) -> Mapping[str, object]:
-    """Return the answer's JSON object, which must have `key`. Raises DistillError."""
+def parse_answer(answer: str, key: str, kind: type) -> Mapping[str, object]:
+    """Return the answer's JSON object, whose `key` must be of that kind. Raises DistillError."""
     # A local model's reasoning comes as part of its answer.
-    answer = answer.partition("</think>")[2] if answer.lstrip().startswith("<think>") else answer
+    if not answer.lstrip().startswith(("{", "`")):
+        answer = answer.split("</think>", 1)[-1]
     try:
         # Models often wrap JSON in a code fence or a sentence.
         parsed, _ = json.JSONDecoder().raw_decode(answer[:MAX_ANSWER_CHARACTERS], answer.index("{"))
+        # An escape can stand for half a character.
+        parsed = json.loads(replace_invalid_characters(to_json(parsed)))
     except (ValueError, RecursionError):
         raise DistillError("The model's answer was not JSON.") from None
-    if key not in parsed:
-        raise DistillError(f'The model\'s answer had no "{key}".')
+    if not isinstance(parsed.get(key), kind):
+        raise DistillError(f'The model\'s answer had no valid "{key}".')
     return dict(parsed)

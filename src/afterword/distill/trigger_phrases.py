@@ -35,8 +35,9 @@ class TriggersTask:
 
     def store(self, answer: str) -> int:
         """Add the triggers to the memories that are unchanged, and return how many got some."""
-        given = parse_answer(answer, "triggers")["triggers"]
-        phrases, count = given if isinstance(given, dict) else {}, 0
+        given = parse_answer(answer, "triggers", dict)["triggers"]
+        assert isinstance(given, dict)
+        count = 0
         settings = self.runtime.layers().resolve()
         with self.runtime.database.write() as tables:
             for asked in self.memories:
@@ -44,7 +45,7 @@ class TriggersTask:
                 txn = system_transaction(tables, asked.project, settings)
                 # One that the model passes over is not asked about for ever.
                 tables.flags.add(ADD_TRIGGERS, asked.id, asked.text)
-                triggers = valid_triggers(phrases.get(label_of(asked)))
+                triggers = valid_triggers(given.get(label_of(asked)))
                 if triggers and tables.memories.get(asked.id) == asked:
                     with suppress(Refused, InvalidInput), tables.savepoint():
                         txn.save(replace(asked, triggers=triggers), ADD_TRIGGERS)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from afterword.distill import schedule
 from afterword.distill.distiller import SPARE_SECONDS, Distiller
-from afterword.errors import AfterwordError, DailyLimitReached
+from afterword.errors import AfterwordError, DailyLimitReached, ProviderUnknown
 from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.records import now
 from afterword.runtime.resources import Runtime
@@ -53,6 +53,8 @@ def _distill(distiller: Distiller, entry: QueuedSession) -> bool:
                 if distiller.next_part(session, entry) is None:
                     break
                 embed_notes(runtime)
+    except ProviderUnknown:
+        sessions = []
     except AfterwordError as error:
         _retry_later(runtime, entry, error)
         return False

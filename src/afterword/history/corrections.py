@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from afterword.history.candidates import is_from_person
-from afterword.memory import purge
+from afterword.memory import purge, writes
 from afterword.memory.write_transaction import WriteTransaction, system_transaction
 from afterword.records import Message, MessageMetadata, State
 from afterword.store.revision_log import SUGGEST
@@ -47,8 +47,8 @@ def _withdraw_candidates(txn: WriteTransaction, ids: set[str]) -> None:
     for candidate in txn.tables.memories.derived_from(ids) if ids else ():
         evidence = map(txn.tables.messages.get, candidate.evidence)
         is_valid = _is_current if candidate.is_distilled else _is_persons
-        if candidate.state is State.LIVE and not any(map(is_valid, filter(None, evidence))):
-            txn.save(replace(candidate, state=State.FORGOTTEN), SUGGEST)
+        if not any(map(is_valid, filter(None, evidence))):
+            writes.withdraw(txn, candidate.id, SUGGEST)
 
 
 def _is_persons(message: Message) -> bool:

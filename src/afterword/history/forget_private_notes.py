@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.writes import revive_replaced
 from afterword.records import Memory, State, Trust, now
 from afterword.runtime.workspace import Workspace
 
@@ -42,6 +43,4 @@ def forget_notes(
     with workspace.write() as write_txn:
         for note in notes(write_txn):
             write_txn.save(replace(note, state=State.FORGOTTEN), "forget")
-            for old in filter(None, map(write_txn.tables.memories.get, note.replaces)):
-                if old.superseded_by == note.id and old.trust is not Trust.CONFIRMED:
-                    write_txn.save(replace(old, state=State.LIVE, superseded_by=None), "restore")
+            revive_replaced(write_txn, note, "restore")

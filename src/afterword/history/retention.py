@@ -62,7 +62,14 @@ def find_session(txn: ReadTransaction, reference: str) -> str:
 
 
 def forget_session(write: BatchedWrite[WriteTransaction], reference: str) -> Removal:
-    return Removal(0, _forget_messages(write, find_session(write.txn, reference)))
+    session = find_session(write.txn, reference)
+    found = write.txn.tables.memories.distilled_in(require_project(write.txn), session)
+    notes = [each.id for each in found if each.state is State.LIVE]
+    messages = _forget_messages(write, session)
+    # Those whose messages have been pruned.
+    for txn, note in write.each(notes):
+        writes.withdraw(txn, note, "forget")
+    return Removal(len(notes), messages)
 
 
 def forget_project(write: BatchedWrite[WriteTransaction]) -> Removal:

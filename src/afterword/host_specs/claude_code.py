@@ -111,6 +111,11 @@ SPEC = HostSpec(
         skipped_folders=("tool-results", "subagents", "memory"),
     ),
     model_provider="afterword.distill.providers.claude_code:complete",
+    provider_variables=(
+        *(f"ANTHROPIC_{x}BASE_URL" for x in ("", "BEDROCK_", "FOUNDRY_", "VERTEX_")),
+        *(f"CLAUDE_CODE_USE_{x}" for x in ("BEDROCK", "FOUNDRY", "VERTEX")),
+        *("ANTHROPIC_VERTEX_PROJECT_ID", "AWS_PROFILE", _FOLDER_VARIABLE),
+    ),
     shell=ShellSpec((SESSION_VARIABLE,), ("CLAUDECODE",)),
     skills=SkillSpec(".claude", plugin_cache="plugins/cache", write_folder=".claude"),
     # Not just "claude": Claude Desktop, `claude-ai`, is another host.

@@ -32,6 +32,7 @@ from afterword.host_specs.spec import (
 
 HOST = "codex"
 
+_ADDRESS_VARIABLES = ("CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_BASE_URL")
 _MAX_FIRST_LINE_BYTES = 1024 * 1024
 # The editor extension puts open files and selections ahead of this heading.
 _REQUEST_HEADING = "## My request for Codex:"
@@ -171,7 +172,7 @@ def _trust_hash(event: str, handler: dict[str, Any]) -> str:
 
 def _model_variables(settings: SettingsFile) -> list[str]:
     """Return the variables that choose a provider's address, or hold its key."""
-    names = ["CODEX_API_KEY", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "OPENAI_BASE_URL"]
+    names = ["CODEX_API_KEY", *_ADDRESS_VARIABLES]
     for provider in map(_table, _table(settings.get(("model_providers",))).values()):
         names += [provider.get("env_key", ""), *_table(provider.get("env_http_headers")).values()]
     return [str(name) for name in names if name]
@@ -201,6 +202,7 @@ SPEC = HostSpec(
         index_files=("history.jsonl", "session_index.jsonl"),
     ),
     model_provider="afterword.distill.providers.codex:complete",
+    provider_variables=_ADDRESS_VARIABLES,
     shell=ShellSpec(
         ("CODEX_THREAD_ID", "CODEX_SESSION_ID"),
         ("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_CI"),

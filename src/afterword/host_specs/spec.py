@@ -162,6 +162,8 @@ class HostSpec(NamedTuple):
     logs: LogSpec | None = None
     model_provider: str | None = None
     """A `Provider` that asks its model through its own program, as `module:name`."""
+    provider_variables: tuple[str, ...] = ()
+    """The variables that decide where that program sends a request."""
     shell: ShellSpec = ShellSpec()
     skills: SkillSpec | None = None
     client_prefix: str | None = None

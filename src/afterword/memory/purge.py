@@ -7,6 +7,7 @@ from afterword.errors import Refused
 from afterword.memory import merge
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
+from afterword.memory.writes import revive_replaced
 from afterword.records import Author, Excerpt, Memory, Part, Record, Scope, State, Trust, now
 from afterword.store.batched_write import BatchedWrite
 from afterword.store.history.excerpts import PURGED_COMMIT
@@ -67,7 +68,8 @@ def purge_session(txn: WriteTransaction, project: str, session: str) -> tuple[in
     """Purge a session, and return how many memories and messages it had."""
     ids = txn.tables.messages.ids(project, session=session)
     memories = stored_in_session(txn.tables, project, session)
-    notes = txn.tables.memories.distilled_from(ids)
+    notes = txn.tables.memories.distilled_in(project, session)
+    _purge_notes(txn, notes)
     purge_messages(txn, ids)
     # Re-read each one, since purging one memory can purge another.
     for memory in filter(None, map(txn.tables.memories.get, (x.id for x in memories))):
@@ -156,12 +158,22 @@ def purge_messages(txn: WriteTransaction, ids: Sequence[str], action: str = PURG
         for each in (*_undone_merges(txn, candidate), candidate):
             txn.tables.memory_writer.purge(each, txn.stamp, action)
     # Notes are what is meant to outlast `history_days`.
-    for note in txn.tables.memories.distilled_from(ids) if action == PURGE else ():
-        _purge_with_merges(txn, note)
+    if action == PURGE:
+        memories = txn.tables.memories
+        _purge_notes(txn, [*memories.distilled_from(ids), *memories.hand_offs_of(ids)])
     sessions = txn.tables.messages.erase(ids, action, txn.stamp)
     txn.tables.usage.erase_records(ids)
     # Raw evidence is verbatim, so one message cannot be cut out of it.
     txn.tables.evidence.erase(first.project, sessions, kinds=["raw"])
+
+
+def _purge_notes(txn: WriteTransaction, notes: Sequence[Memory]) -> None:
+    # Re-read each one, since purging one can restore or purge another.
+    for note in filter(None, map(txn.tables.memories.get, (x.id for x in notes))):
+        if note.state is State.LIVE:
+            revive_replaced(txn, note, "restore")
+        if note.state is not State.PURGED:
+            _purge_with_merges(txn, note)
 
 
 def _purge_quotations(txn: WriteTransaction, memory: Memory) -> None:

@@ -142,8 +142,30 @@ def forget_messages(txn: WriteTransaction, ids: Sequence[str]) -> None:
     """Forget the messages, and withdraw the candidates and notes that have no other evidence."""
     txn.tables.messages.set_state(ids, State.FORGOTTEN, "forget", txn.stamp)
     for candidate in txn.tables.memories.derived_from(ids):
-        if candidate.state is State.LIVE and not txn.evidence(candidate):
-            txn.save(replace(candidate, state=State.FORGOTTEN), "forget")
+        if not txn.evidence(candidate):
+            withdraw(txn, candidate.id, "forget")
+    for hand_off in txn.tables.memories.hand_offs_of(ids):
+        withdraw(txn, hand_off.id, "forget")
+
+
+def withdraw(txn: WriteTransaction, memory_id: str, action: str) -> bool:
+    """Forget a live note whose source has gone, and return whether it was live."""
+    note = txn.tables.memories.get(memory_id)
+    if note is None or note.state is not State.LIVE:
+        return False
+    txn.save(replace(note, state=State.FORGOTTEN), action)
+    revive_replaced(txn, note, action)
+    return True
+
+
+def revive_replaced(txn: WriteTransaction, note: Memory, action: str) -> None:
+    """Restore the agents' notes that a withdrawn one replaced, unless their source has gone too."""
+    for old in filter(None, map(txn.tables.memories.get, note.replaces)):
+        states = {state for state, _ in txn.tables.messages.known(old.evidence).values()}
+        is_replaced = old.state is State.SUPERSEDED and old.superseded_by == note.id
+        has_source = not (old.is_distilled and State.FORGOTTEN in states)
+        if is_replaced and has_source and old.trust is not Trust.CONFIRMED and not old.is_hand_off:
+            txn.save(replace(old, state=State.LIVE, superseded_by=None), action)
 
 
 def restore(txn: WriteTransaction, prefix: str) -> Outcome:

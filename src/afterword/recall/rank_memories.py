@@ -18,6 +18,7 @@ from afterword.text.spelling import corrections
 MIN_POOL = 30
 POOL_PER_HIT = 5
 _RESCORED_EXTRA = 10
+_MIN_SURE_TYPO_LETTERS = 9
 _NEIGHBOURS = slice(2, 10)
 
 SYNONYM_WEIGHT = 0.8
@@ -150,9 +151,10 @@ class CorpusSearch:
             self._query_idf += idf
             self._accumulate(self._keyword_scores, postings.get(term, ()), weight, idf)
             if docs := variant_docs.get(term, set()):
-                self._accumulate(
-                    self._keyword_scores, docs, VARIANT_WEIGHT * weight, VARIANT_WEIGHT * idf
-                )
+                # "contract" is one error from "contact", and no reason to inject it.
+                is_doubtful = term in corrected and len(term) < _MIN_SURE_TYPO_LETTERS
+                evidence = 0.0 if is_doubtful else VARIANT_WEIGHT * idf
+                self._accumulate(self._keyword_scores, docs, VARIANT_WEIGHT * weight, evidence)
         for concept in query.concept_terms.keys() & postings.keys():
             # A synonym counts only in documents that lack the query's own terms.
             own = [postings.get(term, set()) for term in query.concept_terms[concept]]

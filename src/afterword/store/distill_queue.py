@@ -38,12 +38,18 @@ class DistillQueue:
             entry,
         )
 
-    def first(self, host: str, project: str | None) -> QueuedSession | None:
-        """Return the host's entry that is due first, in one project or in any."""
+    def get(self, host: str, session: str) -> QueuedSession | None:
+        query = "SELECT * FROM distill_queue WHERE host = ? AND session = ?"
+        row = self._connection.execute(query, (host, session)).fetchone()
+        return QueuedSession(*row) if row else None
+
+    def first(self, host: str, project: str | None, provider: str | None) -> QueuedSession | None:
+        """Return the host's entry that is due first. None stands for any project or provider."""
         row = self._connection.execute(
             f"""SELECT * FROM distill_queue WHERE host = :host AND {_IS_OF_PROJECT}
+                AND (:provider IS NULL OR provider = :provider)
                 ORDER BY due, failures, rowid DESC LIMIT 1""",
-            {"host": host, "project": project},
+            {"host": host, "project": project, "provider": provider},
         ).fetchone()
         return QueuedSession(*row) if row else None
 

@@ -8,7 +8,7 @@ import json
 
 import apsw
 
-ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901", "16a5441821f082a4")
+ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901", "bdf6013f07d229fb")
 """The digest of each analyzer so far, oldest first. The last one is this release's.
 
 They are constants, so that no process hashes anything. After an edit of the analyzer,

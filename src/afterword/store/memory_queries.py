@@ -11,6 +11,7 @@ import apsw
 from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
 from afterword.store.cache import QueryCache
 from afterword.store.concurrent_edits import PRECEDENCE
+from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.ids import IdentityHasher
 from afterword.store.memory_codec import from_body
 from afterword.store.projects.table import leader_of
@@ -284,6 +285,19 @@ class Memories:
         condition = "quoted IN (SELECT value FROM json_each(:ids))"
         found = self._select(condition, {"ids": json.dumps([*messages])})
         return [each for each in found if each.is_distilled]
+
+    def hand_offs_of(self, messages: Iterable[str]) -> list[Memory]:
+        """Return the distilled hand-offs of these messages' sessions, which sum all of them up."""
+        condition = f"""quoted IS NOT NULL AND kind = 'progress' AND (
+                SELECT doc >> {SESSION_SHIFT} FROM messages WHERE id = quoted) IN (
+                SELECT doc >> {SESSION_SHIFT} FROM messages
+                WHERE id IN (SELECT value FROM json_each(:ids)))"""
+        found = self._select(condition, {"ids": json.dumps([*messages])})
+        return [each for each in found if each.is_hand_off]
+
+    def distilled_in(self, project: str, session: str) -> list[Memory]:
+        """Return the unconfirmed notes of a session, even if its messages have been pruned."""
+        return [each for each in self.of_project(project, session=session) if each.is_distilled]
 
     def derived_from(self, messages: Collection[str]) -> list[Memory]:
         """Return the candidates and distilled notes that go when these messages do."""

@@ -364,8 +364,10 @@ ALTER TABLE sessions ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN rules_version INTEGER;
 ALTER TABLE sessions ADD COLUMN is_scripted INTEGER;
 
--- The time of the last message that a model has taken notes from.
+-- The time of the last message that a model has taken notes from, and its document if more messages
+-- of that same time follow.
 ALTER TABLE sessions ADD COLUMN distilled_until REAL;
+ALTER TABLE sessions ADD COLUMN distilled_doc INTEGER;
 
 -- The sessions that this device distills in the background. `provider` and `model` are the
 -- session's own, where its host tells them.

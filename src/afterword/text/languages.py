@@ -7,10 +7,12 @@ whose stop words show another language is indexed under that language's stems as
 import re
 from functools import cache
 
-from afterword.text.stopwords import AMBIGUOUS_STOP_WORDS, LATIN_STOP_WORDS
+from afterword.text.stopwords import AMBIGUOUS_STOP_WORDS, LATIN_STOP_WORDS, STOP_WORDS
 from afterword.text.tokenize import stemmer_for, terms, without_accents
 
 _WORD = r"[^\W\d_]+"
+# Its other short stop words, such as "a" and "in", are those of these languages too.
+_SHORT_ENGLISH = frozenset({"at", "be", "by", "if", "is", "it", "my", "of", "to", "we"})
 _MIN_LETTERS = 4
 _MIN_STOP_WORD_SHARE = 0.1
 _MAX_WORDS_WITHOUT_SIGN = 6
@@ -43,7 +45,8 @@ def query_terms(text: str) -> list[str]:
     found, lower = terms(text), text.casefold()
     if _languages_by_word().keys().isdisjoint(lower.split()):
         return found
-    words = (AMBIGUOUS_STOP_WORDS[x] for x in _languages(re.findall(_WORD, lower)))
+    languages = _languages(re.findall(_WORD, lower))
+    words = (LATIN_STOP_WORDS[x] | AMBIGUOUS_STOP_WORDS[x] for x in languages)
     # An acronym is written in capitals.
     acronyms = {x.casefold() for x in re.findall(r"\b[A-Z]{2,}\b", text)}
     dropped = {term for each in words for word in each - acronyms for term in terms(word)}
@@ -57,7 +60,8 @@ def _languages(words: list[str]) -> list[str]:
         for language in _languages_by_word().get(word, ()):
             counts[language] += 1
     most = max(counts.values())
-    is_shown = most and most >= _MIN_STOP_WORD_SHARE * len(words)
+    english = sum(len(word) > 2 or word in _SHORT_ENGLISH for word in words if word in STOP_WORDS)
+    is_shown = len(words) > 1 and most > english and most >= _MIN_STOP_WORD_SHARE * len(words)
     return [language for language, count in counts.items() if is_shown and count == most]
 
 

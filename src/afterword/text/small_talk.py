@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from afterword.text.languages import query_terms
 from afterword.text.tokenize import is_katakana_word, is_unspaced, salience, terms
 
 MAX_CHARACTERS = 200
@@ -54,7 +55,7 @@ def is_small_talk(message: str) -> bool:
     clauses = (" ".join(x.split()) for x in re.split(r"[^\w\s'’]+(?:\s|$)|[，。！？\n]", message))
     bare = (" ".join(re.sub(_IDIOMS, " ", x, flags=re.IGNORECASE).split()) for x in clauses)
     rest = " ".join(x for x in bare if not re.fullmatch(_CLAUSES, x.lower()))
-    return not any(map(_has_subject, terms(_phrases().sub(" ", rest))))
+    return not any(map(_has_subject, query_terms(_phrases().sub(" ", rest))))
 
 
 def _has_subject(term: str) -> bool:

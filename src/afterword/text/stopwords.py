@@ -57,7 +57,10 @@ LATIN_STOP_WORDS = _by_language(
     italian="""alla anche che dalla degli dei della delle gli la le nei nel nella perché più quando
         quella quello questa questo sono sul sulla una è""",
 )
-"""By the name of the language's stemmer. None is an English word or a technical term."""
+"""By the name of the language's stemmer. They show a text's language.
+
+Many are also names, such as "EIN", so they are indexed. Only a query in that language drops them.
+"""
 
 AMBIGUOUS_STOP_WORDS = _by_language(
     spanish="al con de del en es lo nos se ser sin su un y ya",
@@ -66,7 +69,7 @@ AMBIGUOUS_STOP_WORDS = _by_language(
     german="dem den der des die du es im ist mit von",
     italian="al ci con da dal del di il non per se si su un uno",
 )
-"""Words such as "CI" or "die". They are stop words only in a query that is in their language."""
+"""Further ones, such as "CI" or "die", which are too common in English to show a language."""
 
 OTHER_STOP_WORDS = frozenset(
     """
@@ -77,8 +80,8 @@ OTHER_STOP_WORDS = frozenset(
     أن أو إلى التي الذي ثم على عن في كان كيف لا لم لماذا ما مع من هذا هذه هل هو هي
     और का कि की के को क्या क्यों कैसे तो था थी नहीं ने पर भी में यह लिए वह से हम है हैं हो
     """.split()  # noqa: SIM905
-).union(*LATIN_STOP_WORDS.values())
-"""Those of Russian, Arabic and Hindi, and of the Latin languages above."""
+)
+"""Those of Russian, Arabic and Hindi."""
 
 OTHER_COMMON_WORDS = frozenset(
     """

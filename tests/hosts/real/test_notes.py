@@ -9,6 +9,7 @@ from support.cli import run, run_json
 from support.distill import answer, note
 from support.harness import wait_until
 from support.harness_model import ToolCall
+from support.hooks import HookedHost
 from support.real_hosts import Codex
 
 SAID = "We keep carts in a signed cookie. Look at @plans.txt and $skill-creator for that."
@@ -112,5 +113,9 @@ def test_a_codex_session_goes_to_the_provider_that_it_used(host, terminal):
     moved = log.rename(log.with_suffix(".moved"))
     assert "which provider had it" in run("distill", "--yes").err
     moved.rename(log)
+    for number in range(3):
+        gone = HookedHost("codex", host.home, host.project)
+        gone.turn(f"Session {number} decided that invoices get a service")
     host.model.load([NOTED])
-    assert run_json("distill", "--yes")["report"]["notes"] == 1
+    report = run_json("distill", "--yes", code=1)["report"]
+    assert (report["notes"], report["left"]) == (1, 3)

@@ -11,7 +11,7 @@ from typing import Any
 
 from afterword.distill.providers.base import CHEAP, CHEAP_MODEL, Call, Completion, token_count
 from afterword.distill.providers.program import Program, json_objects, without_mentions
-from afterword.errors import NotSent
+from afterword.errors import ProviderUnknown
 from afterword.host_specs.codex import HOST, SPEC
 
 _ARGUMENTS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", "read-only")
@@ -87,7 +87,9 @@ def _provider_and_model(session: str) -> tuple[str, str | None]:
             rows = {str(x.get("type")): x.get("payload") for x in reversed(found)}
     provider = _field(rows.get("session_meta"), "model_provider")
     if provider is None:
-        raise NotSent("Codex's log of the session is gone, or does not say which provider had it.")
+        raise ProviderUnknown(
+            "A session was left out: Codex's log of it, which says which provider had it, is gone."
+        )
     return provider, _field(rows.get("turn_context"), "model")
 
 

@@ -1,5 +1,6 @@
 """How far each session has been distilled into notes."""
 
+import math
 from typing import NamedTuple
 
 import apsw
@@ -24,8 +25,19 @@ class PendingSession(NamedTuple):
     """When its latest message was written."""
 
 
+class Cursor(NamedTuple):
+    """The last message of a session that is distilled."""
+
+    time: float | None
+    doc: int | None = None
+    """Only if later messages have the same time, as imported ones can."""
+
+    def precedes(self, time: float, doc: int) -> bool:
+        return self.time is None or (time, doc) > (self.time, self.doc or math.inf)
+
+
 class DistillProgress:
-    """The `distilled_until` column of the `sessions` table."""
+    """The `distilled_until` and `distilled_doc` columns of the `sessions` table."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
@@ -38,17 +50,16 @@ class DistillProgress:
                     WHERE (?1 IS NULL OR project = ?1) AND (?2 IS NULL OR session = ?2)
                     AND state = 'live' GROUP BY 1
                 ) CROSS JOIN sessions USING (n) LEFT JOIN ({_QUOTED}) USING (n)
-                WHERE coalesce({_UNTIL} < last, true) ORDER BY last DESC""",
+                WHERE coalesce({_UNTIL} < last, true) OR distilled_doc NOT NULL
+                ORDER BY last DESC""",
             (project, name),
         )
         return [PendingSession(*row) for row in rows]
 
-    def until(self, session: int) -> float | None:
-        """Return the time of the session's last distilled message."""
-        query = f"SELECT {_UNTIL} FROM sessions LEFT JOIN ({_QUOTED}) USING (n) WHERE n = ?"
-        time: float | None = self._connection.execute(query, (session,)).get
-        return time
+    def until(self, session: int) -> Cursor:
+        query = f"SELECT {_UNTIL}, distilled_doc FROM sessions LEFT JOIN ({_QUOTED}) USING (n)"
+        return Cursor(*self._connection.execute(f"{query} WHERE n = ?", (session,)).get or [None])
 
-    def record(self, session: int, until: float | None) -> None:
-        query = "UPDATE sessions SET distilled_until = ? WHERE n = ?"
-        self._connection.execute(query, (until, session))
+    def record(self, session: int, until: Cursor) -> None:
+        query = "UPDATE sessions SET distilled_until = ?, distilled_doc = ? WHERE n = ?"
+        self._connection.execute(query, (*until, session))
