@@ -35,6 +35,7 @@ def test_it_estimates_asks_and_goes_newest_first(past, sessions, endpoint):
     shown = run("distill", "--dry-run").out
     assert "4 sessions of Claude Code, to 127.0.0.1" in shown
     assert "1 memory without triggers" in shown and "5 requests" in shown
+    assert "That is 2 requests" in run("distill", "--dry-run", "--last", 2).out
     assert (run("distill").code, endpoint.requests) == (1, [])
 
     noted = answer(note("Invoices have a service.", "invoices get a service", triggers=["bills"]))

@@ -32,7 +32,7 @@ def distill(
         bool, typer.Option("--all-projects", help="Also the sessions of other projects.")
     ] = False,
     last: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Only the newest N sessions.")
+        int | None, typer.Option(min=1, metavar="N", help="Only the newest N, and no triggers.")
     ] = None,
     no_limit: Annotated[
         bool, typer.Option("--no-limit", help="Do not stop at the daily limit of tokens.")

@@ -16,7 +16,7 @@ from afterword.store.distill_queue import QueuedSession
 from afterword.store.history.distilled import PendingSession
 
 # Measured on real sessions. A model that reasons first spends more.
-_ANSWER_TOKENS = 400
+_ANSWER_TOKENS = 600
 _TRIGGER_TOKENS = 60
 _MAX_FAILURES_IN_A_ROW = 3
 _MAX_ORIGINS = 10
@@ -60,12 +60,12 @@ class DistillReport:
 def plan(
     runtime: Runtime, project: str | None, last: int | None, progress: Progress | None
 ) -> DistillPlan:
-    """Plan the `last` pending sessions of a project, or of all. Nothing is sent or changed."""
+    """Plan a project's pending sessions and triggers, or only its `last` sessions. None is all."""
     result, settings = DistillPlan(), runtime.layers().resolve()
     with runtime.database.read() as tables:
         pending = tables.distilled.pending(project)
         projects = [project] if project else tables.projects.ids()
-        pasts = {each: tables.sessions.listing(each) for each in projects}
+        pasts = {} if last else {each: tables.sessions.listing(each) for each in projects}
     for done, session in enumerate(pending):
         if progress:
             progress("Estimating", done + 1, len(pending))
