@@ -27,7 +27,7 @@ from afterword.records import (
 )
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
-from afterword.store.history.distilled import Cursor, PendingSession
+from afterword.store.history.distilled import PendingSession, Position
 from afterword.store.revision_log import DISTILL, ChangeStamp
 from afterword.store.tables import Tables
 from afterword.text.passages import abridge
@@ -47,8 +47,8 @@ class NotesTask:
 
     workspace: Workspace
     session: PendingSession
-    since: Cursor
-    until: Cursor
+    since: Position
+    until: Position
     part: SessionPart
     related: Sequence[Memory]
 
@@ -121,12 +121,12 @@ def next_task(runtime: Runtime, session: PendingSession) -> NotesTask | None:
         part = next((each for each in parts if not each.is_trivial), None)
         if part:
             # What follows the last part is rewound or forgotten.
-            until = _cursor_after(part.messages if next(parts, None) else messages, by_doc)
+            until = _position_after(part.messages if next(parts, None) else messages, by_doc)
             related = related_memories(txn, part, runtime.embedder())
             return NotesTask(workspace, session, since, until, part, related)
     if messages:
         with runtime.database.write() as tables:
-            tables.distilled.record(session.number, Cursor(messages[-1].time.timestamp()))
+            tables.distilled.record(session.number, Position(messages[-1].time.timestamp()))
     return None
 
 
@@ -147,11 +147,11 @@ def pending_messages(tables: Tables, session: PendingSession) -> dict[int, Messa
     return {doc: messages[doc] for doc in docs}
 
 
-def _cursor_after(done: Sequence[Message], pending: Mapping[int, Message]) -> Cursor:
+def _position_after(done: Sequence[Message], pending: Mapping[int, Message]) -> Position:
     last = done[-1]
     tied = [doc for doc, each in pending.items() if each.time == last.time]
     doc = next(doc for doc in tied if pending[doc].id == last.id)
-    return Cursor(last.time.timestamp(), None if doc == tied[-1] else doc)
+    return Position(last.time.timestamp(), None if doc == tied[-1] else doc)
 
 
 def _draft(txn: WriteTransaction, text: str, source: Message, quote: Quote) -> Memory:

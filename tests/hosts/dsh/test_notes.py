@@ -17,7 +17,9 @@ NOTED = answer(note(CART, SAID, triggers=["add a wishlist"]))
 
 
 @pytest.fixture
-def library(at_home):
+def library(at_home, monkeypatch):
+    # A busy machine must not cut short the wait for a turn to be stored.
+    monkeypatch.setenv("AFTERWORD_RECALL_TIMEOUT", "60")
     with afterword.open(at_home.cwd) as opened:
         yield opened
 

@@ -25,7 +25,7 @@ class PendingSession(NamedTuple):
     """When its latest message was written."""
 
 
-class Cursor(NamedTuple):
+class Position(NamedTuple):
     """The last message of a session that is distilled."""
 
     time: float | None
@@ -56,10 +56,10 @@ class DistillProgress:
         )
         return [PendingSession(*row) for row in rows]
 
-    def until(self, session: int) -> Cursor:
+    def until(self, session: int) -> Position:
         query = f"SELECT {_UNTIL}, distilled_doc FROM sessions LEFT JOIN ({_QUOTED}) USING (n)"
-        return Cursor(*self._connection.execute(f"{query} WHERE n = ?", (session,)).get or [None])
+        return Position(*self._connection.execute(f"{query} WHERE n = ?", (session,)).get or [None])
 
-    def record(self, session: int, until: Cursor) -> None:
+    def record(self, session: int, until: Position) -> None:
         query = "UPDATE sessions SET distilled_until = ?, distilled_doc = ? WHERE n = ?"
         self._connection.execute(query, (*until, session))
