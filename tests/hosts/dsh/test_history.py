@@ -48,9 +48,13 @@ def log_of(harness, session_id, turns=1):
 
 
 def descendants(harness, module):
+    def parent_command(process):
+        return psutil.Process(process.ppid()).cmdline()
+
     def runs_it(process):
         try:
-            return module in process.cmdline()
+            # Between its fork and its exec, a child has its parent's command line.
+            return module in process.cmdline() and module not in parent_command(process)
         except psutil.Error:
             return False
 
