@@ -8,8 +8,8 @@ WORKERS ?= 2
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 OLDER_HARNESSES := $(patsubst %,.hosts/dsh-%/.ready,0.1.5rc1 0.1.1rc1)
-CLAUDE_CODE := .hosts/claude-code-2.1.358/.ready
-CODEX := .hosts/codex-0.177.4/.ready
+NPM_HOSTS := .hosts/claude-code-2.1.358/.ready .hosts/codex-0.177.4/.ready .hosts/gemini-0.72.0/.ready \
+	.hosts/opencode-1.19.5/.ready .hosts/copilot-1.0.102/.ready
 ACTIONLINT := .hosts/actionlint-1.7.12/.ready
 
 export DSH_TELEMETRY_DISABLED := 1
@@ -46,7 +46,7 @@ check: .venv/.dev-ready node_modules/.ready
 bench: .venv/.dev-ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
-setup: .venv/.dev-ready node_modules/.ready $(ACTIONLINT) $(OLDER_HARNESSES) $(CLAUDE_CODE) $(CODEX)
+setup: .venv/.dev-ready node_modules/.ready $(ACTIONLINT) $(OLDER_HARNESSES) $(NPM_HOSTS)
 
 docs: .venv/.package-ready
 	$(BIN)/python scripts/reference.py
@@ -82,7 +82,7 @@ $(BIN)/uv: | $(BIN)/python
 	$(INSTALL) --no-deps --target $(@D) deepseek-harness-runtime-bin==$*
 	@touch $@
 
-# Without npm, the tests of these two hosts are skipped.
+# Without npm, the tests of these hosts are skipped.
 NPM_HOST = if command -v npm >/dev/null; then mkdir -p $(@D) && npm install --prefix $(@D) --no-save \
 	--no-package-lock --no-audit --no-fund --no-update-notifier --ignore-scripts $(1)@$* && touch $@; fi
 
@@ -91,6 +91,15 @@ NPM_HOST = if command -v npm >/dev/null; then mkdir -p $(@D) && npm install --pr
 
 .hosts/codex-%/.ready:
 	$(call NPM_HOST,@openai/codex)
+
+.hosts/gemini-%/.ready:
+	$(call NPM_HOST,@google/gemini-cli)
+
+.hosts/opencode-%/.ready:
+	$(call NPM_HOST,opencode-ai)
+
+.hosts/copilot-%/.ready:
+	$(call NPM_HOST,@github/copilot)
 
 # Without micromamba, the test of the workflows looks for actionlint on PATH.
 .hosts/actionlint-%/.ready:
