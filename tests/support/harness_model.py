@@ -1,4 +1,4 @@
-"""A scripted model on loopback, in the wire protocols of the Harness, Claude Code and Codex."""
+"""A scripted model on loopback, in the wire protocols of all the hosts."""
 
 from __future__ import annotations
 
@@ -197,6 +197,19 @@ def _responses_stream(reply: Reply) -> Iterator[str]:
         yield f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
 
+def _gemini_stream(reply: Reply) -> Iterator[str]:
+    """Encode a reply in the Gemini protocol."""
+    parts = [
+        {"text": x}
+        if isinstance(x, str)
+        else {"functionCall": {"name": x.name, "args": x.arguments}}
+        for x in _parts(reply)
+    ]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
+    yield f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}\n\n"
+
+
 def _call_id() -> str:
     return f"call_{uuid.uuid4().hex[:12]}"
 
@@ -204,11 +217,12 @@ def _call_id() -> str:
 def _handler_for(model: MockModel) -> type[BaseHTTPRequestHandler]:
     encoders = {"/v1/messages": _messages_stream, "/chat/completions": _chat_completions_stream}
     encoders["/v1/responses"] = _responses_stream
+    encoders["streamGenerateContent"] = _gemini_stream
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             payload = self.rfile.read(int(self.headers.get("content-length", 0)))
-            encode = encoders.get(self.path.partition("?")[0])
+            encode = encoders.get(self.path.partition("?")[0].rpartition(":")[2])
             if encode is None:
                 self.send_error(404)
                 return

@@ -26,6 +26,8 @@ class HostProfile(NamedTuple):
     """Whether session state stays in memory from one event to the next."""
     captures_from_log: bool = False
     """Whether turns are captured from the session log at a stop, rather than from live events."""
+    is_scripted: bool = False
+    """Whether a program is known to drive the sessions, which a log may not show."""
 
     @classmethod
     def with_hooks(cls, adapter: HookAdapter, *, is_interactive: bool = False) -> "HostProfile":

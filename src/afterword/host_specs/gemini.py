@@ -11,6 +11,8 @@ from afterword.host_specs.spec import (
     SkillSpec,
 )
 
+HOST = "gemini"
+
 _FILE_NAME = rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
 
 
@@ -22,7 +24,7 @@ def context_file_name(settings: bytes) -> str | None:
 
 
 SPEC = HostSpec(
-    "gemini",
+    HOST,
     "Gemini CLI",
     Folder(".gemini", "GEMINI_CLI_HOME", ".gemini"),
     instructions=InstructionSpec(("GEMINI.md",), renamed_by=("settings.json", context_file_name)),

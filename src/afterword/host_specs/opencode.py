@@ -12,6 +12,8 @@ from afterword.host_specs.spec import (
     SkillSpec,
 )
 
+HOST = "opencode"
+
 
 def _settings_file(folder: Path) -> Path:
     commented = folder / "opencode.jsonc"
@@ -27,7 +29,7 @@ def _is_terminal_panel() -> bool:
 
 
 SPEC = HostSpec(
-    "opencode",
+    HOST,
     "OpenCode",
     Folder(".config/opencode", "XDG_CONFIG_HOME", "opencode"),
     instructions=InstructionSpec(fallback=".claude/CLAUDE.md"),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from afterword.host_specs import (
     claude_code,
     codex,
+    copilot,
     cursor,
     dsh,
     gemini,
@@ -23,6 +24,7 @@ HOST_SPECS: dict[str, HostSpec] = {
         gemini.SPEC,
         cursor.SPEC,
         opencode.SPEC,
+        copilot.SPEC,
         *instructions_only.SPECS,
     )
 }
