@@ -72,7 +72,12 @@ class OpenCode(RealHost):
             "permission": "allow",
             "snapshot": False,
         }
-        write_json(home / ".config" / "opencode" / "opencode.json", settings)
+        folder = home / ".config" / "opencode"
+        write_json(folder / "opencode.json", settings)
+        # Or it would download the types that plugins may import, which ours does not.
+        (folder / "node_modules").mkdir(exist_ok=True)
+        locked = {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}
+        write_json(folder / "package-lock.json", {"packages": locked})
 
     def shell(self, command):
         return ToolCall("bash", {"command": command, "description": "Runs it"})
