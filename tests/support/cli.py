@@ -19,11 +19,12 @@ class Result:
     err: str
 
 
-def run(*arguments, stdin=b""):
+def run(*arguments, stdin=b"", tty=False):
     out, err, code = io.StringIO(), io.StringIO(), 0
     with (
         io.TextIOWrapper(io.BytesIO(stdin), encoding="utf-8") as given,
         mock.patch.object(sys, "stdin", given),
+        mock.patch.object(given, "isatty", lambda: tty),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import is_dataclass
 from datetime import datetime
 from itertools import chain, zip_longest
@@ -112,10 +112,14 @@ def progress_bars() -> Iterator[Progress | None]:
     from rich import progress as rich_progress
     from rich.console import Console
 
-    with rich_progress.Progress(console=Console(stderr=True)) as bars:
+    with ExitStack() as stack:
+        bars = rich_progress.Progress(console=Console(stderr=True))
         tasks: dict[str, rich_progress.TaskID] = {}
 
         def advance(stage: str, done: int, total: int) -> None:
+            if not tasks:
+                # Only now, since a live display would erase a prompt.
+                stack.enter_context(bars)
             if stage not in tasks:
                 tasks[stage] = bars.add_task(stage)
             bars.update(tasks[stage], completed=done, total=total or None)

@@ -20,6 +20,7 @@ from afterword.store.revision_log import (
     CAPSULE,
     DISTILL,
     FOLD,
+    MERGE_TRIGGERS,
     PURGE,
     UNFOLD,
     VAULT,
@@ -27,7 +28,7 @@ from afterword.store.revision_log import (
     RevisionLogEntry,
 )
 
-_AUTOMATIC_ACTIONS = (FOLD, CAPSULE, ADD_TRIGGERS)
+_AUTOMATIC_ACTIONS = (FOLD, CAPSULE, ADD_TRIGGERS, MERGE_TRIGGERS)
 _BEFORE_IMPORT = "before an import"
 _UNFINISHED = "unfinished undo"
 

@@ -13,7 +13,16 @@ from afterword.store.memory_codec import from_body, to_body
 from afterword.store.memory_queries import Memories, searchable_text
 from afterword.store.projects.table import leader_of
 from afterword.store.purge.tombstones import Tombstones
-from afterword.store.revision_log import ERASING, MOVE, PURGE, RESOLVE, ChangeStamp, RevisionLog
+from afterword.store.revision_log import (
+    ADD_TRIGGERS,
+    ERASING,
+    MERGE_TRIGGERS,
+    MOVE,
+    PURGE,
+    RESOLVE,
+    ChangeStamp,
+    RevisionLog,
+)
 from afterword.store.search_index import terms_with_concepts
 
 
@@ -59,9 +68,14 @@ class MemoryWriter:
             (memory.id, memory.project),
         ).get
         home, parents = home or former_home, None
-        if is_forked and action not in (RESOLVE, *ERASING):
+        if is_forked and action not in (RESOLVE, MERGE_TRIGGERS, *ERASING):
             conflicting = {each.revision for each in self._forks.other_heads(memory.id)}
             parents = [x for x in self._log.heads(memory.id) if x not in conflicting]
+        if action == ADD_TRIGGERS:
+            # See PRECEDENCE.
+            query = """SELECT clock FROM memories JOIN log ON n = head
+                       WHERE memories.id = ? AND action != ?"""
+            stamp = replace(stamp, clock=self._connection.execute(query, (memory.id, action)).get)
         body = {**to_body(memory), "home": home, **extra_fields}
         n = self._log.append(memory.id, action, body, stamp, parents)
         self._set_head(memory, n, home)

@@ -25,6 +25,8 @@ FOLD = "fold"
 CAPSULE = "capsule"
 """Making a capsule retires each original with FOLD. Its own entry and child moves use this."""
 ADD_TRIGGERS = "add triggers"
+MERGE_TRIGGERS = "merge triggers"
+"""Ends a conflict between devices that is only about triggers."""
 DISTILL = "distill"
 UNFOLD = "unfold"
 REVERT = "revert"
@@ -33,7 +35,7 @@ LINK = "link"
 MOVE = "move"
 """A move between projects. Its subject is the memory, or for sessions the target project."""
 RESOLVE = "resolve"
-"""The only action that ends a conflict between devices."""
+"""The person's choice, which ends any conflict between devices."""
 SALVAGED = "salvaged"
 """A placeholder for an entry that was lost to corruption."""
 WAIVER = "waiver"
@@ -140,7 +142,7 @@ class RevisionLog:
     def receive(
         self, header: EntryHeader, digest: bytes, chain: bytes, body: tuple[bytes, str] | None
     ) -> int | None:
-        """Add another device's entry, and return its row. None if it is already stored.
+        """Add another device's entry or its missing body, and return its row. None if it is stored.
 
         Raises ValueError unless it follows an entry of that device's chain.
         """
@@ -151,7 +153,7 @@ class RevisionLog:
                 return self._replace_placeholder(header, digest, chain, body)
             if stored_chain != chain:
                 raise ValueError(f"entry {header.id} is here with other content")
-            return None
+            return body and self._add_withheld_body(header, digest, body)
         if (predecessor := self.predecessor(header, digest, chain)) is None:
             raise ValueError(f"entry {header.id} does not follow the one before it")
         self._verify_body(header, digest, body)
@@ -304,6 +306,23 @@ class RevisionLog:
             self._ledger.append("redacted", header.id, *body)
         elif body and body_digest(*body) != digest:
             raise ValueError(f"entry {header.id} does not match its digest")
+
+    def _add_withheld_body(
+        self, header: EntryHeader, digest: bytes, body: tuple[bytes, str]
+    ) -> int | None:
+        """Complete a verdict that came without its text, and return its row. Otherwise None."""
+        n: int | None = self._connection.execute(
+            f"""UPDATE arrivals SET is_bare = false WHERE is_bare AND n = (
+                    SELECT n FROM log WHERE id = ? AND NOT ({IS_ERASED}))
+                AND NOT EXISTS (SELECT 1 FROM bodies WHERE bodies.n = arrivals.n)
+                AND ? RETURNING n""",
+            (header.id, json.loads(body[1]).get("score") is not None),
+        ).get
+        if n is not None:
+            self._verify_body(header, digest, body)
+            query = "INSERT INTO bodies (n, salt, body) VALUES (?, ?, ?)"
+            self._connection.execute(query, (n, *body))
+        return n
 
     def _is_waived(self, entry_id: str) -> bool:
         query = f"SELECT 1 FROM log WHERE subject = ? AND action = '{WAIVER}' LIMIT 1"

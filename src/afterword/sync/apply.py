@@ -52,6 +52,8 @@ class Applier:
         self._stats = stats
         self._touches_history = False
         self._received_ids: set[str] = set()
+        self._completed_rows: list[int] = []
+        """The rows of known entries whose bodies this batch has brought."""
 
     def apply(self, batch: SyncBatch) -> None:
         """Apply the batch. On an error in MALFORMED, the caller must roll the transaction back."""
@@ -60,6 +62,9 @@ class Applier:
         with self._tables.memories.index.batch():
             for parcel in batch.entries:
                 self._apply_entry(parcel)
+        if self._completed_rows:
+            self._tables.rejections.rebuild()
+            last_row = min(self._completed_rows) - 1
         self._apply_verdicts()
         # The sender may have written them before it received a purge.
         matcher = ValueMatcher(fingerprints=self._tables.blocklist.blocked())
@@ -67,7 +72,13 @@ class Applier:
         if any(each.header.action in (PURGE, "import") for each in batch.entries):
             self._deleted.remove_restored_tombstones(self._tables)
         for message in batch.messages:
-            self._apply_message(message)
+            before = self._stats.received
+            stored_id = self._apply_message(message)
+            is_tied = batch.distilled.get(message.id)
+            if is_tied is not None and self._tables.distilled.advance_to(
+                stored_id, is_tied=is_tied
+            ):
+                self._stats.received = before + 1
         if self._touches_history:
             session_moves.replay_moves(self._tables)
             # It reads the whole log. A live message that is added later takes its recorded state.
@@ -120,7 +131,9 @@ class Applier:
             ):
                 raise ValueError(f"entry {header.id} does not agree with its memory")
             if is_known:
-                tables.memory_writer.rebuild(memory.id)  # It has replaced a salvage's placeholder.
+                # It has replaced a salvage's placeholder, or a verdict that came without its text.
+                tables.memory_writer.rebuild(memory.id)
+                self._completed_rows.append(n)
                 tables.invalidate_caches()
             else:
                 tables.memory_writer.receive(n, memory, body["home"])
@@ -177,7 +190,8 @@ class Applier:
         self._tables.checkouts.erase([project])
         self._stats.has_purged = True
 
-    def _apply_message(self, message: Message) -> None:
+    def _apply_message(self, message: Message) -> str:
+        """Add or correct the message, and return its id in this library."""
         tables = self._tables
         self._require_project(message.project)
         project = leader_of(tables.connection, message.project)
@@ -199,6 +213,7 @@ class Applier:
         elif message.time.timestamp() > cleared and message.state is not State.SUPERSEDED:
             self._stats.received += tables.messages.add(message)
             self._touches_history = True
+        return known or message.id
 
     def _apply_message_states(self) -> None:
         """Give each message the state that the revision log records for it."""

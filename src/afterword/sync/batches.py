@@ -13,9 +13,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from afterword.records import Author, Message, State
+from afterword.settings import Value
 from afterword.store.history.metadata import metadata_from_dict
 from afterword.store.revision_log import EntryHeader
 from afterword.store.sync.batches import BatchSlot
+from afterword.store.sync.devices import DeviceReport
 from afterword.store.sync.state import SHARED_KEYS, SyncEntry
 
 KEY_BYTES = 32
@@ -56,6 +58,11 @@ class SyncBatch:
     rejections: Sequence[Rejection]
     replaces: Mapping[str, int] = field(default_factory=dict)
     """All that the sender had from each device's batches up to this number has been sent again."""
+    distilled: Mapping[str, bool] = field(default_factory=dict)
+    """Its messages up to which their sessions are distilled, as from `DistillProgress.marks`."""
+    report: DeviceReport | None = None
+    former_ids: Sequence[str] = ()
+    """The sender's earlier device ids, whose reports no longer hold."""
 
 
 def seal(batch: SyncBatch, key: bytes, slot: BatchSlot) -> bytes:
@@ -65,6 +72,9 @@ def seal(batch: SyncBatch, key: bytes, slot: BatchSlot) -> bytes:
         "builds_on": batch.builds_on,
         "rejections": batch.rejections,
         "replaces": batch.replaces,
+        "distilled": batch.distilled,
+        "report": batch.report and asdict(batch.report),
+        "former_ids": batch.former_ids,
         "keys": [(purpose, secret.hex()) for purpose, secret in batch.keys],
         "entries": [
             (header, digest.hex(), chain.hex(), body and (body[0].hex(), body[1]))
@@ -105,6 +115,9 @@ def unseal(
         None if is_format_1(blob) else [str(each) for each in plain["builds_on"]],
         [Rejection(*map(str, each)) for each in plain.get("rejections", ())],
         _parse_numbers(plain.get("replaces", {})),
+        {str(each): bool(is_tied) for each, is_tied in plain.get("distilled", {}).items()},
+        _parse_report(plain["report"]) if plain.get("report") else None,
+        [str(each) for each in plain.get("former_ids", ())],
     )
 
 
@@ -144,6 +157,15 @@ def _decryptions(
 
 def _parse_numbers(numbers: dict[str, Any]) -> dict[str, int]:
     return {str(device): int(number) for device, number in numbers.items()}
+
+
+def _parse_report(fields: dict[str, Any]) -> DeviceReport:
+    settings = {str(project): dict(values) for project, values in fields["settings"].items()}
+    if not all(isinstance(x, Value) for values in settings.values() for x in values.values()):
+        raise ValueError("a setting has a value of the wrong type")
+    return DeviceReport(
+        str(fields["name"]), bool(fields["withholds_history"]), int(fields["sources"]), settings
+    )
 
 
 def _parse_entry(

@@ -13,9 +13,12 @@ from typing import IO, NamedTuple
 import apsw
 
 from afterword.errors import SyncError
+from afterword.history.excerpts.job import refresh_excerpts
 from afterword.records import Message, State
 from afterword.runtime.resources import Runtime
+from afterword.store.history.metadata import merge_metadata
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
+from afterword.store.sync.devices import DeviceReports
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
 from afterword.sync.apply import Applier, ApplyStats
@@ -109,6 +112,9 @@ class Puller:
     def _apply(self, slot: BatchSlot, taken: AppliedBatch, batch: SyncBatch) -> bool:
         """Apply one batch in its own transaction. Return whether it was applied."""
         is_format_1, before = batch.builds_on is None, self.stats.received
+        if batch.rejections:
+            # They are matched with the excerpts, also those of history that has just arrived.
+            refresh_excerpts(self.runtime.database)
         try:
             with self.runtime.database.write() as tables:
                 if not self._is_ready(tables, batch):
@@ -172,12 +178,17 @@ def record_batch(tables: Tables, slot: BatchSlot, taken: AppliedBatch, batch: Sy
     """Record that the remote has the batch and all its contents."""
     remote = RemoteBatches(tables.connection)
     stored = tables.messages.stored(each.id for each in batch.messages)
+    distilled = tables.distilled.marks(stored)
 
     def is_outdated(sent: Message) -> bool:
         """Whether we have a correction of the message, which is then still to be sent."""
         ours = stored.get(sent.id)
         return ours is not None and (
-            (ours.metadata is not None and sent.metadata is None)
+            (
+                ours.metadata is not None
+                and merge_metadata(sent.metadata, ours.metadata) != sent.metadata
+            )
+            or (sent.id in distilled and sent.id not in batch.distilled)
             or (ours.state is State.SUPERSEDED and sent.state is not State.SUPERSEDED)
         )
 
@@ -187,3 +198,7 @@ def record_batch(tables: Tables, slot: BatchSlot, taken: AppliedBatch, batch: Sy
         [each.id for each in batch.messages if not is_outdated(each)],
     )
     remote.record_replaced(batch.replaces, announced=True)
+    if batch.report:
+        reports = DeviceReports(tables.connection)
+        reports.remove(batch.former_ids)
+        reports.record(slot.device, slot.number, batch.report)

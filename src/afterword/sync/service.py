@@ -13,9 +13,10 @@ from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.sync.batches import RemoteBatches
 from afterword.store.sync.keys import RemoteKeys
 from afterword.store.sync.state import SyncState
+from afterword.store.tables import Tables
 from afterword.sync import batches, targets
 from afterword.sync.keyrings import Keyrings
-from afterword.sync.sync_run import SyncRun
+from afterword.sync.sync_run import RESEND_VERDICTS, SyncRun
 from afterword.text.value_matcher import ValueMatcher
 
 _LOCK_WAIT_SECONDS = 30.0
@@ -49,10 +50,23 @@ def bind(
                 # It may be our previous remote, whose files have yet to arrive.
                 stored.set_current([os.urandom(batches.KEY_BYTES)])
                 stored.set_own_keyrings([])
+            _before_choosing_history(tables, history=history)
             SyncState(tables.connection).bind(target, history=history)
         if keys:
             keyrings.ensure_written(keys, tables.device)
     return has_asked
+
+
+def set_history(workspace: Workspace, *, history: bool) -> None:
+    """Choose whether history is sent. Raises Refused if sync is not set up."""
+    database = workspace.runtime.database
+    if not database.exists():
+        raise Refused(NOT_SET_UP)
+    with _sync_lock(workspace), database.write() as tables:
+        if SyncState(tables.connection).binding() is None:
+            raise Refused(NOT_SET_UP)
+        _before_choosing_history(tables, history=history)
+        SyncState(tables.connection).set_history(history=history)
 
 
 def exchange(workspace: Workspace) -> SyncRun:
@@ -80,6 +94,12 @@ def exchange(workspace: Workspace) -> SyncRun:
         with database.write() as tables:
             SyncState(tables.connection).record_outcome(sync_run.failure, sync_run.warning)
     return sync_run
+
+
+def _before_choosing_history(tables: Tables, *, history: bool) -> None:
+    former = SyncState(tables.connection).binding()
+    if history and not (former and former.history) and RemoteBatches(tables.connection).applied():
+        tables.flags.add(RESEND_VERDICTS)
 
 
 @contextmanager

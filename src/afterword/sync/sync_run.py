@@ -5,7 +5,7 @@ sending a batch finds it on the remote next time, and applies it like any other.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from afterword.errors import SyncError
@@ -15,20 +15,25 @@ from afterword.runtime.resources import Runtime
 from afterword.store.history.metadata import metadata_to_json
 from afterword.store.keys.device_file import register_device
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
+from afterword.store.sync.devices import DeviceReport, DeviceReports
 from afterword.store.sync.keys import RemoteKeys
 from afterword.store.sync.state import SyncEntry, SyncState, SyncTarget
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
 from afterword.sync.apply import ApplyStats
 from afterword.sync.batches import SyncBatch
+from afterword.sync.device_report import build_report, former_ids
 from afterword.sync.keyrings import Keyrings
 from afterword.sync.pull import Puller, record_batch
 from afterword.sync.streams import FailureCause, Streams
 from afterword.sync.transport import MAX_BATCH_BYTES, Transport
+from afterword.sync.trigger_merge import merge_triggers
 
 # A batch is applied in one transaction, for which a host's writes have to wait.
 BATCH_CHARACTERS = 512 * 1024
 _ITEM_OVERHEAD_CHARACTERS = 400
+RESEND_VERDICTS = "resend verdicts"
+"""A flag, set when history is turned on: the earlier verdicts went without their text."""
 _COPIED_MESSAGE = (
     "This library was copied or rolled back, so it has taken a new device id. The changes of "
     "both copies are kept."
@@ -44,6 +49,8 @@ class SyncRun:
     binding: SyncTarget
     stats: ApplyStats = field(default_factory=ApplyStats)
     sent: int = 0
+    device: str = ""
+    """Our device id, which a read transaction does not know. The run may take a new one."""
     repairs: list[str] = field(default_factory=list)
     """Messages that report what the run has repaired."""
     warning: str | None = None
@@ -65,7 +72,7 @@ class SyncRun:
                     puller.has_detected_copy = False
                     self._register_new_id()
                     self.repairs.append(_COPIED_MESSAGE)
-            device = self._prepare_to_send(streams)
+            device = self.device = self._prepare_to_send(streams)
             keyrings.ensure_written(keys, device)
             # Pull again if what was resent may be the dependency that other batches wait for.
             if not (self._push(device, keys[0], streams) and streams.open_failures()):
@@ -82,7 +89,7 @@ class SyncRun:
         """Return the remote's keys, the one to write under first. Raises SyncError if none."""
         keys = keyrings.keys_in_use(stamps)
         with self.runtime.database.write() as tables:
-            stored = RemoteKeys(tables.connection)
+            stored, self.device = RemoteKeys(tables.connection), tables.device
             if keys:
                 if keys != stored.current():
                     stored.set_current(keys)
@@ -106,7 +113,11 @@ class SyncRun:
         with self.runtime.database.read() as tables:
             remote = RemoteBatches(tables.connection)
             streams = Streams(stamps, remote.applied(), remote.replaced(announced=True))
-            is_idle = not SyncState(tables.connection).count_unsent(history=self.binding.history)
+            is_idle = not (
+                SyncState(tables.connection).count_unsent(history=self.binding.history)
+                or self._has_news(tables)
+                or tables.flags.has(RESEND_VERDICTS)
+            )
         taken = streams.applied
         to_verify = {slot for slot, each in taken.items() if stamps.get(slot) != each.stamp}
         if streams.unapplied() or not is_idle:
@@ -133,6 +144,7 @@ class SyncRun:
         """Return a device id whose next batch number has never been used."""
         with self.runtime.database.write() as tables:
             tables.projects.merge_duplicates()
+            merge_triggers(tables, self.runtime.layers().resolve())
             self._abandon_overwritten(tables, streams)
             device = tables.device
             replaced_up_to = (
@@ -177,20 +189,21 @@ class SyncRun:
 
     def _push(self, device: str, key: bytes, streams: Streams) -> bool:
         """Send all unsent changes, in batches. Return whether anything was sent."""
-        has_sent, last_message = False, None
+        has_sent, last_message = self._resend_verdicts(device, key, streams), None
         while True:
             with self.runtime.database.read() as tables:
                 batch = _next_batch(
                     tables, streams.watermarks, last_message, history=self.binding.history
                 )
                 to_replace = RemoteBatches(tables.connection).replaced(announced=False)
+                is_last = not (batch.entries or batch.messages)
+                has_news = is_last and self._has_news(tables)
             last_message = batch.messages[-1].id if batch.messages else None
-            is_last = not (batch.entries or batch.messages)
             if is_last:
                 # Only now does the remote again have everything that we had from these devices.
                 broken = {x: n for x, n in to_replace.items() if not streams.is_complete(x, n)}
                 batch = replace(batch, replaces=broken)
-            if not is_last or batch.replaces:
+            if not is_last or batch.replaces or has_news:
                 self._put(device, key, batch, streams)
                 has_sent = True
             if is_last:
@@ -199,7 +212,35 @@ class SyncRun:
                         RemoteBatches(tables.connection).finish_replacing()
                 return has_sent
 
+    def _resend_verdicts(self, device: str, key: bytes, streams: Streams) -> bool:
+        """Send the verdicts' texts ahead of the history that they quote. Return whether any go."""
+        with self.runtime.database.read() as tables:
+            if not (self.binding.history and tables.flags.has(RESEND_VERDICTS)):
+                return False
+            remote = SyncState(tables.connection)
+            keys, verdicts = remote.shared_keys(), iter([*remote.sent_verdicts()])
+            builds_on = RemoteBatches(tables.connection).last_entries()
+        before = self.sent
+        while entries := _take_entries(verdicts)[0]:
+            batch = SyncBatch(dict(streams.watermarks), keys, entries, [], builds_on, [])
+            self._put(device, key, batch, streams)
+        with self.runtime.database.write() as tables:
+            tables.flags.remove(RESEND_VERDICTS)
+        return self.sent > before
+
+    def _report(self, tables: Tables) -> DeviceReport:
+        return build_report(tables, self.runtime.layers(), history=self.binding.history)
+
+    def _has_news(self, tables: Tables) -> bool:
+        """Whether our report has changed, which is worth a batch that has nothing else."""
+        reports, report = DeviceReports(tables.connection).all(), self._report(tables)
+        return report != reports.get(self.device, DeviceReport(report.name))
+
     def _put(self, device: str, key: bytes, batch: SyncBatch, streams: Streams) -> None:
+        with self.runtime.database.read() as tables:
+            report = self._report(tables)
+            former = former_ids(tables, device, report.name)
+        batch = replace(batch, report=report, former_ids=former)
         number = streams.watermarks.get(device, 0) + 1
         blob = batches.seal(batch, key, BatchSlot(device, number))
         if len(blob) > MAX_BATCH_BYTES:
@@ -228,17 +269,9 @@ def _next_batch(
     tables: Tables, needs: Mapping[str, int], last_message: str | None, *, history: bool
 ) -> SyncBatch:
     """Collect unsent entries, and then unsent messages, up to about `BATCH_CHARACTERS`."""
-    remote, budget = SyncState(tables.connection), BATCH_CHARACTERS
-    entries: list[SyncEntry] = []
+    remote = SyncState(tables.connection)
+    entries, budget = _take_entries(remote.unsent_entries(history=history))
     messages: list[Message] = []
-    for parcel in remote.unsent_entries(history=history):
-        entries.append(parcel)
-        if (
-            budget := budget
-            - _ITEM_OVERHEAD_CHARACTERS
-            - len(parcel.body[1] if parcel.body else "")
-        ) <= 0:
-            break
     # Only after the last entry, which may be the one that creates their project.
     if history and budget > 0:
         for message in filter(None, map(tables.messages.get, remote.unsent_messages(last_message))):
@@ -248,4 +281,16 @@ def _next_batch(
                 break
     builds_on = RemoteBatches(tables.connection).last_entries()
     rejected = list(rejections.collect_outgoing(tables, entries))
-    return SyncBatch(dict(needs), remote.shared_keys(), entries, messages, builds_on, rejected)
+    batch = SyncBatch(dict(needs), remote.shared_keys(), entries, messages, builds_on, rejected)
+    return replace(batch, distilled=tables.distilled.marks(each.id for each in messages))
+
+
+def _take_entries(source: Iterator[SyncEntry]) -> tuple[list[SyncEntry], int]:
+    """Take as many entries as fit a batch, and return them with the characters that are left."""
+    entries, budget = [], BATCH_CHARACTERS
+    for parcel in source:
+        entries.append(parcel)
+        budget -= _ITEM_OVERHEAD_CHARACTERS + len(parcel.body[1] if parcel.body else "")
+        if budget <= 0:
+            break
+    return entries, budget

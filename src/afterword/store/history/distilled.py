@@ -1,6 +1,8 @@
 """How far each session has been distilled into notes."""
 
+import json
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import apsw
@@ -12,6 +14,11 @@ _QUOTED = f"""SELECT messages.doc >> {SESSION_SHIFT} AS n, max(messages.time) AS
               FROM memories CROSS JOIN messages ON messages.id = quoted
               WHERE quoted IS NOT NULL GROUP BY 1"""
 _UNTIL = "max(coalesce(distilled_until, quoted_until), coalesce(quoted_until, distilled_until))"
+# The message at a session's position. A purged one is not synced, so the one before it stands in.
+_LAST_DISTILLED = f"""SELECT id FROM messages
+    WHERE doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT} AND state != 'purged'
+    AND (time, doc) <= (distilled_until, coalesce(distilled_doc, doc))
+    ORDER BY time DESC, doc DESC LIMIT 1"""
 
 
 class PendingSession(NamedTuple):
@@ -32,7 +39,7 @@ class Position(NamedTuple):
     doc: int | None = None
     """Only if later messages have the same time, as imported ones can."""
 
-    def precedes(self, time: float, doc: int) -> bool:
+    def precedes(self, time: float, doc: float) -> bool:
         return self.time is None or (time, doc) > (self.time, self.doc or math.inf)
 
 
@@ -61,5 +68,43 @@ class DistillProgress:
         return Position(*self._connection.execute(f"{query} WHERE n = ?", (session,)).get or [None])
 
     def record(self, session: int, until: Position) -> None:
+        """Store the position, and queue its message for sync again, which carries it."""
+        self._set(session, until)
+        self._connection.execute(
+            f"""DELETE FROM remote_messages
+                WHERE id = (SELECT ({_LAST_DISTILLED}) FROM sessions WHERE n = ?)""",
+            (session,),
+        )
+
+    def marks(self, message_ids: Iterable[str]) -> dict[str, bool]:
+        """Return those of the messages that are at their session's position.
+
+        The value says whether later messages of the same time are still to be distilled.
+        """
+        ids = set(message_ids)
+        rows = self._connection.execute(
+            f"""SELECT ({_LAST_DISTILLED}), distilled_doc NOT NULL FROM sessions
+                WHERE distilled_until NOT NULL AND n IN (
+                    SELECT doc >> {SESSION_SHIFT} FROM json_each(?)
+                    CROSS JOIN messages ON messages.id = value)""",
+            (json.dumps([*ids]),),
+        )
+        return {each: bool(is_tied) for each, is_tied in rows if each in ids}
+
+    def advance_to(self, message_id: str, *, is_tied: bool) -> bool:
+        """Take over another device's mark. Return whether it is past our own position."""
+        row = self._connection.execute(
+            f"""SELECT n, time, doc, distilled_until, distilled_doc FROM messages
+                CROSS JOIN sessions ON n = doc >> {SESSION_SHIFT} WHERE id = ?""",
+            (message_id,),
+        ).get
+        if row is None:
+            return False
+        session, time, doc, *ours = row
+        if is_later := Position(*ours).precedes(time, doc if is_tied else math.inf):
+            self._set(session, Position(time, doc if is_tied else None))
+        return is_later
+
+    def _set(self, session: int, until: Position) -> None:
         query = "UPDATE sessions SET distilled_until = ?, distilled_doc = ? WHERE n = ?"
         self._connection.execute(query, (*until, session))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.store.revision_log import ChainPosition
+from afterword.store.sync.devices import DeviceReports
 
 
 class BatchSlot(NamedTuple):
@@ -90,6 +91,8 @@ class RemoteBatches:
 
     def forget(self) -> None:
         """Reset the tracking, so the next sync reads the whole remote and sends what it lacks."""
+        reports = DeviceReports(self._connection)
+        reports.remove(reports.all())
         self._connection.execute(
             """DELETE FROM remote_batches; DELETE FROM remote_entries; DELETE FROM remote_messages;
                DELETE FROM remote_replaced WHERE is_announced"""

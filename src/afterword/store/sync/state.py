@@ -9,6 +9,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.records import State, now
+from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.memory_queries import IS_VERDICT
 from afterword.store.revision_log import HEADER_AS_WRITTEN, PRUNE, VAULT, EntryHeader
 
@@ -26,6 +27,9 @@ _UNSENT_MESSAGES = "messages WHERE state != 'purged' AND id NOT IN (SELECT id FR
 _IS_CANDIDATE = """body ->> 'score' NOT NULL AND NOT EXISTS (
     SELECT 1 FROM log AS earlier JOIN bodies AS its ON its.n = earlier.n
     WHERE earlier.subject = log.subject AND earlier.n < log.n AND its.body ->> 'score' IS NULL)"""
+# A verdict on an excerpt or a candidate is synced only with the history that it quotes.
+_HAS_VERDICT = f"({IS_VERDICT} OR body ->> 'state' = 'rejected')"
+_UNSENT_LIVE_MESSAGES = f"{_UNSENT_MESSAGES} AND state = 'live'"
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,9 @@ class SyncState:
         query = "INSERT INTO remote (target, history) VALUES (?, ?)"
         self._connection.execute(query, (target, history))
 
+    def set_history(self, *, history: bool) -> None:
+        self._connection.execute("UPDATE remote SET history = ?", (history,))
+
     def unbind(self) -> None:
         self._connection.execute("DELETE FROM remote")
 
@@ -93,12 +100,18 @@ class SyncState:
         They can be of any device, since a restored library has some that its old device id never
         sent.
         """
-        # A verdict on an excerpt or a candidate is synced only with the history that it quotes.
-        is_verdict = f"{IS_VERDICT} OR body ->> 'state' = 'rejected'"
-        is_local_only = f"{_IS_CANDIDATE} AND NOT ({is_verdict})" if history else _IS_CANDIDATE
+        is_local_only = f"{_IS_CANDIDATE} AND NOT {_HAS_VERDICT}" if history else _IS_CANDIDATE
+        return self._entries(f"n IN {_UNSENT_ENTRIES}", is_local_only)
+
+    def sent_verdicts(self) -> Iterator[SyncEntry]:
+        """Yield, with their text, the verdicts that the remote may have without it."""
+        condition = f"n NOT IN {_UNSENT_ENTRIES} AND {_IS_CANDIDATE} AND {_HAS_VERDICT}"
+        return self._entries(condition, "false")
+
+    def _entries(self, condition: str, is_local_only: str) -> Iterator[SyncEntry]:
         rows = self._connection.execute(
             f"""SELECT {HEADER_AS_WRITTEN}, digest, chain, salt, iif({is_local_only}, NULL, body)
-                FROM log LEFT JOIN bodies USING (n) WHERE n IN {_UNSENT_ENTRIES} ORDER BY n"""
+                FROM log LEFT JOIN bodies USING (n) WHERE {condition} ORDER BY n"""
         )
         for *header, digest, chain, salt, body in rows:
             yield SyncEntry(EntryHeader(*header), digest, chain, body and (salt, body))
@@ -117,6 +130,28 @@ class SyncState:
     def count_unsent(self, *, history: bool) -> int:
         sources = [_UNSENT_ENTRIES, *([_UNSENT_MESSAGES] if history else [])]
         return sum(self._connection.execute(f"SELECT count(*) FROM {x}").get for x in sources)
+
+    def has_unsent_sessions(self) -> bool:
+        return bool(self._connection.execute(f"SELECT 1 FROM {_UNSENT_LIVE_MESSAGES} LIMIT 1").get)
+
+    def count_unsent_sessions(self) -> int:
+        query = f"SELECT count(DISTINCT doc >> {SESSION_SHIFT}) FROM {_UNSENT_LIVE_MESSAGES}"
+        return int(self._connection.execute(query).get)
+
+    def count_sources(self) -> int:
+        """Count the bound folders and legacy databases of all projects."""
+        query = """SELECT (SELECT count(*) FROM sources)
+                        + (SELECT count(DISTINCT path) FROM legacy_bindings)"""
+        return int(self._connection.execute(query).get)
+
+    def received_projects(self) -> list[str]:
+        """Return the unlinked projects and the leaders of linked ones that sync has brought."""
+        rows = self._connection.execute(
+            """SELECT id FROM projects WHERE merged_into IS NULL AND (
+                   SELECT min(n) FROM log WHERE subject = projects.id) IN (SELECT n FROM arrivals)
+               ORDER BY name"""
+        )
+        return [project for (project,) in rows]
 
     def message_states(self) -> dict[str, State]:
         """Return the state that all devices' entries give each message that they name.
