@@ -96,6 +96,15 @@ def test_the_other_side_learns_when_history_stops(laptop, desk, on, gaps):
     assert not gaps(desk, "history")
 
 
+def test_machines_of_one_name_are_told_apart(laptop, desk, tmp_path, on, gaps):
+    with device(tmp_path / "other", "laptop") as twin:
+        import_rows(twin, message("Said on the twin.", session="twin"))
+        on(twin)
+        twin.sync.init(str(tmp_path / "remote"), code=code_of(laptop))
+    (gap,) = gaps(desk, "remote history")
+    assert gap.count == gap.detail.count("another device (") == 2
+
+
 def test_an_idle_sync_writes_no_batch(laptop, desk, tmp_path, gaps):
     before = set((tmp_path / "remote").rglob("*.batch"))
     assert gaps(laptop, "history")

@@ -125,4 +125,4 @@ def _report(synced: "SyncResult", as_json: bool, *, details: bool) -> None:
         say(f"{gap.detail} {gap.remedy}")
     if folded:
         kinds = ", ".join(x.kind for x in folded)
-        say(f"Left to set up on each device: {kinds}. `afterword sync --details` says how.")
+        say(f"Did not travel: {kinds}. `afterword sync --details` says what to do.")

@@ -1,5 +1,6 @@
 """What matters for recall and did not travel between the devices, with the remedies."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -31,10 +32,12 @@ def find_gaps(
 ) -> Iterator[SyncGap]:
     """Yield the gaps that the library and the other devices' reports show."""
     ours = build_report(tables, layers, history=history)
+    reports = DeviceReports(tables.connection).all() | {own_id: ours}
+    uses = Counter(each.name for each in reports.values())
     # The id tells machines of one name apart.
     others = {
-        each.name if each.name not in ("", ours.name) else f"device {device[:8]}": each
-        for device, each in DeviceReports(tables.connection).all().items()
+        each.name if each.name and uses[each.name] == 1 else f"another device ({device[:8]})": each
+        for device, each in reports.items()
         if device != own_id
     }
     if ours.withholds_history:
