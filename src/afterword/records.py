@@ -204,6 +204,16 @@ class Quote:
     """Whether the person typed them."""
 
 
+@dataclass(frozen=True)
+class Correction:
+    """The published memory that a memory of the library stands in for."""
+
+    name: str
+    """The id under which it is published."""
+    revisions: tuple[str, ...]
+    """The hashes of the revisions that the person saw, and that a publish may therefore replace."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """One revision of a memory. `project` is None for a personal one."""
@@ -232,6 +242,8 @@ class Memory:
     merges: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
     """The personal memories that are not recalled in its project while it is live."""
+    corrects: Correction | None = None
+    """Set if it corrects a revision that a teammate published, or once retired revokes it."""
     superseded_by: str | None = None
     expires: datetime | None = None
     ref: str | None = None
@@ -354,6 +366,19 @@ class Passage:
     state: State = State.LIVE
 
 
+@dataclass(frozen=True, kw_only=True)
+class PublishedMemory(Passage):
+    """The head of a memory in a bound portable repository. `ref` is its file."""
+
+    name: str
+    """The id under which it is published."""
+    kind: Kind
+    tags: tuple[str, ...] = ()
+    triggers: tuple[str, ...] = ()
+    anchors: tuple[Anchor, ...] = ()
+    expires: datetime | None = None
+
+
 TENCENTDB_REF = "mem_"
 """The prefix of a TencentDB record's `ref`. The start of its id follows."""
 
@@ -441,6 +466,8 @@ class Source:
     id: str
     project: str | None
     path: str
+    is_bound: bool = True
+    """False for a portable repository that is only watched for corrections of one's memories."""
 
 
 @dataclass(frozen=True)

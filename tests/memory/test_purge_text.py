@@ -29,7 +29,7 @@ WITHOUT_FREE_TEXT = """keys log arrivals forks remote_batches remote_entries rem
     remote_replaced remote_keyrings awaited_messages aliases tombstones ledger clearings uptimes
     files_read marks uses touches excerpt_groups occupants origins session_starts
     rejections rejections_read excluded_spans imported_periods sqlite_sequence
-    sqlite_schema index_state distill_queue memory_part_vectors
+    sqlite_schema index_state distill_queue memory_part_vectors passage_part_vectors
     memory_vectors message_vectors passage_vectors excerpt_vectors excerpt_files"""
 # A value in one of these is named, since the library needs them as they are.
 NAMES_AND_ADDRESSES = "remote sessions sources legacy_bindings pages checkouts exhibits"

@@ -96,6 +96,7 @@ def _status(library: Library) -> str:
         [
             f"Memory is {status.mode} in {status.project}. {status.fault or counts}",
             status.model.detail,
+            *([] if library.caller.is_agent else library.portable.take_notices()),
             f"/memory {_MEMORY_USAGE}",
         ]
     )

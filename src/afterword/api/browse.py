@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from afterword.api.access import Facade
 from afterword.api.pagination import ResultPage, paginate
 from afterword.history.retention import find_session
-from afterword.memory import merge, review
+from afterword.memory import merge, published_edits, review
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
 from afterword.memory.topics import TOPICS, Topic
@@ -229,7 +229,8 @@ def _review_items(txn: ReadTransaction, found: ResultPage[Memory]) -> ResultPage
 
 def _review_item(txn: ReadTransaction, pending: Memory) -> ReviewItem:
     tables, proposal = txn.tables, pending.proposal
-    target = tables.memories.get(proposal.target) if proposal else None
+    target = txn.get(proposal.target) if proposal else None
+    before = published_edits.before_proposal(pending, target)
     proposed = {"scope" if x == "project" else x for x in proposal.fields} if proposal else ()
     named = (target and target.id, *pending.replaces)
     evidence = txn.evidence(pending)[-_MAX_EVIDENCE:]
@@ -248,7 +249,7 @@ def _review_item(txn: ReadTransaction, pending: Memory) -> ReviewItem:
         [each for each in related if each not in contradicted],
         build_hits(tables, filter(None, map(tables.memories.get, pending.replaces))),
         _hit(txn, target) if target else None,
-        [x for x in differences(target, pending) if x.field in proposed] if target else [],
+        [x for x in differences(before, pending) if x.field in proposed] if before else [],
         review.approval_side_effects(txn, pending),
         " ".join(f"{id}:{revision}" for id, revision in concerned.items() if id != pending.id),
     )

@@ -5,7 +5,7 @@ file adds the other facades, purging, import and export, and maintenance.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from afterword.api.key_manager import KeyManager
     from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
+    from afterword.api.portable import Portable
     from afterword.api.projects import Projects
     from afterword.api.purge_text import TextPurge
     from afterword.api.settings import Configuration
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     from afterword.memory.import_side_effects import ManualStep as ManualStep
     from afterword.memory.purge_quotes import Quote as Quote
     from afterword.memory.purge_text import Occurrence as Occurrence
-    from afterword.projects.publish import PublishResult
+    from afterword.projects.portable.publish import PublishResult as PublishResult
     from afterword.store.salvage.report import SalvageReport as SalvageReport
     from afterword.text.quotations import QuotationIndex
 
@@ -147,6 +148,13 @@ class Library(Reviewer):
         from afterword.api.sources import Sources
 
         return Sources(self.workspace)
+
+    @property
+    @person_only("manage the team's memory")
+    def portable(self) -> "Portable":
+        from afterword.api.portable import Portable
+
+        return Portable(self.workspace)
 
     @property
     @open_to_agents
@@ -312,11 +320,16 @@ class Library(Reviewer):
         return export_folder(self.workspace, Path(folder), everything=everything)
 
     @person_only("publish memories")
-    def publish(self, folder: str | os.PathLike[str]) -> "PublishResult":
-        """Write this project's confirmed memories to a portable repository."""
-        from afterword.projects.publish import publish
+    def publish(
+        self, folder: str | os.PathLike[str], *, pick: Sequence[str] = ()
+    ) -> "PublishResult":
+        """Write this project's confirmed memories and corrections to a portable repository.
 
-        return publish(self.workspace, folder)
+        `pick` has ids from `portable.offers`, which are confirmed first.
+        """
+        from afterword.projects.portable.publish import publish
+
+        return publish(self.workspace, folder, [pick] if isinstance(pick, str) else pick)
 
     @open_to_agents
     def status(self) -> status.Status:

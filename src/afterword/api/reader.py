@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import TracebackType
 from typing import Self, TypeVar
 
@@ -24,10 +25,12 @@ from afterword.memory.validation import parse_choice
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
 from afterword.recall.query import Query, prompt_query
+from afterword.recall.render import TEAM
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search
 from afterword.recall.sections import RecallRequest
 from afterword.recall.semantic import Embedder
+from afterword.recall.sources import portable
 from afterword.recall.sources.remote import with_remote
 from afterword.recall.sources.tencentdb import (
     AUTOMATIC_SECONDS,
@@ -62,7 +65,6 @@ _DAMAGED = (
     "The library is damaged, and saves nothing until the person runs `afterword doctor --fix`. "
     "That salvages every record that can be read."
 )
-_HOST_WIKI_SECONDS = 0.2
 _CATCH_UP_BATCHES = 8
 _DERIVE_SECONDS = 5.0
 _HOST_DERIVE_SECONDS = 0.2
@@ -308,12 +310,7 @@ class Reader(Facade):
                 replace(request, query=query, subjects=subjects, tencentdb=tencentdb, task=task),
             )
 
-        if query is None:
-            with self.workspace.read() as txn:
-                return read(txn)
-        context, failures = self._read_with_wiki(
-            read, lambda found: (hit.ref for hit in found.hits if hit.kind == "page" and hit.ref)
-        )
+        context, failures = self._read_with_wiki(read, _cited_files, pages=query is not None)
         return replace(context, faults=(*failures, *context.faults))
 
     @open_to_agents
@@ -385,36 +382,41 @@ class Reader(Facade):
         return query
 
     def _read_with_wiki(
-        self, read: Callable[[ReadTransaction], _Found], cited: Callable[[_Found], Iterable[str]]
+        self,
+        read: Callable[[ReadTransaction], _Found],
+        cited: Callable[[_Found], Iterable[str]],
+        *,
+        pages: bool = True,
     ) -> tuple[_Found, list[str]]:
         """Run `read` on a refreshed wiki. Return its result, and why any source was left out.
 
-        `cited` returns the wiki pages that a result cites.
+        `cited` returns the wiki pages that a result cites. Without `pages`, only the portable
+        repositories are refreshed.
         """
 
         def attempt() -> tuple[_Found, list[str]]:
-            failures = self._refresh_wiki()
+            failures = self._refresh_wiki(pages=pages)
             with self.workspace.read() as txn:
                 found = read(replace(txn, view=replace(txn.view, pages=not failures)))
-            is_damaged = self._runtime.database.damage.is_current()
+            is_damaged = pages and self._runtime.database.damage.is_current()
             return found, [_DAMAGED, *failures] if is_damaged else failures
 
         first = attempt()
         # In a host, rescans of a large folder are throttled, so recheck the pages that are cited.
         return attempt() if self._runtime.wiki.detect_changes(cited(first[0])) else first
 
-    def _refresh_wiki(self) -> list[str]:
+    def _refresh_wiki(self, *, pages: bool = True) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
         with self.workspace.read_unchecked() as txn:
-            sources = txn.tables.passages.sources(txn.view)
+            sources = txn.tables.passages.sources(txn.view, watched=True)
+        sources = [x for x in sources if pages or portable.may_be_repository(Path(x.path))]
         wiki, is_cli = self._runtime.wiki, self._runtime.mode == "cli"
-        seconds = None if is_cli else _HOST_WIKI_SECONDS
         try:
             for source in sources if is_cli else filter(wiki.is_due, sources):
-                wiki.refresh(source, seconds=seconds)
+                wiki.refresh(source, seconds=self._runtime.wiki_seconds)
         except LibraryError as error:
             return [f"The wiki was left out, because its changes could not be stored. {error}"]
-        if sources:
+        if sources and pages:
             self._embed_memories()
         return []
 
@@ -433,6 +435,10 @@ class Reader(Facade):
 def open_reader(front_end: str) -> Reader:
     """Open a reader in the working directory, which acts as whoever started this process."""
     return Reader(open_workspace(front_end))
+
+
+def _cited_files(context: Context) -> list[str]:
+    return [x.ref for x in context.hits if x.ref and (x.kind == "page" or TEAM in x.marks)]
 
 
 def _model_failures(embedder: Embedder | None) -> list[str]:

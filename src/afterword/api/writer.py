@@ -8,7 +8,15 @@ from typing import Unpack
 from afterword.api.access import open_to_agents, person_only
 from afterword.api.reader import Reader
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Refused
-from afterword.memory import edges, excerpt_verdicts, holds, place_held, review, writes
+from afterword.memory import (
+    edges,
+    excerpt_verdicts,
+    holds,
+    place_held,
+    published_edits,
+    review,
+    writes,
+)
 from afterword.memory.undo import UndoResult, latest_entry, undo
 from afterword.memory.validation import FIELD_NAMES as FIELD_NAMES
 from afterword.memory.validation import Fields as Fields
@@ -133,22 +141,33 @@ class Writer(Reader):
         if values.get("personal") is False:
             self.workspace.require_project()
         with self.workspace.read() as read_txn:
-            is_held = read_txn.find_memory(id).state is State.HELD
+            is_held = (
+                not read_txn.find_published(id) and read_txn.find_memory(id).state is State.HELD
+            )
         with self.as_shown({id: revision}):
             if is_held:
                 return self.place(id, Placement.DISTINCT, text=text, **fields)
             with self.workspace.write(adds=True) as write_txn:
-                outcome = writes.update(write_txn, write_txn.find_memory(id), values)
+                if published := write_txn.find_published(id):
+                    outcome = published_edits.correct(write_txn, published, values)
+                else:
+                    outcome = writes.update(write_txn, write_txn.find_memory(id), values)
+                    outcome = published_edits.with_warning(write_txn, outcome)
         self._has_written = True
         return outcome
 
     @open_to_agents
     def forget(self, id: str) -> Outcome:
         """Stop recalling a record. `restore` brings it back."""
-        with self.workspace.write() as txn:
+        with self.workspace.read() as read_txn:
+            # A folder that is bound to all projects is read in one that has no record yet.
+            adds = read_txn.view.project is None and read_txn.find_published(id) is not None
+        with self.workspace.write(adds=adds) as txn:
             if excerpt := txn.find_excerpt(id):
                 return excerpt_verdicts.forget(txn, excerpt)
-            return writes.forget(txn, id)
+            if published := txn.find_published(id):
+                return published_edits.revoke(txn, published)
+            return published_edits.with_warning(txn, writes.forget(txn, id))
 
     @open_to_agents
     def restore(self, id: str) -> Outcome:
@@ -184,7 +203,7 @@ class Writer(Reader):
     def last_change(self, id: str) -> RevisionLogEntry | None:
         """Return the log entry that `undo(id)` would revert, if there is one."""
         with self.workspace.read() as txn, suppress(NotFound):
-            return latest_entry(txn, id)
+            return None if txn.find_published(id) else latest_entry(txn, id)
         return None
 
     @person_only("draw an edge")

@@ -32,9 +32,10 @@ def status(as_json: AsJson = False) -> None:
         report = library.status()
         settings = _settings_if_valid(library)
         hook_errors = latest_failures(library.locations)
+        team = [] if library.caller.is_agent else library.portable.take_notices()
     hosts = [host.state(settings) for host in INSTALLERS.values()]
     if as_json:
-        print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors})
+        print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors, "team": team})
     else:
         contents = (
             f"{counted(report.memories, 'memory', 'memories')}, {report.pending:,} waiting for "
@@ -70,6 +71,8 @@ def status(as_json: AsJson = False) -> None:
         print_table(["", "", ""], rows)
         if report.link_hint:
             say(report.link_hint)
+        for line in team:
+            say(line)
     if report.fault:
         warn(report.fault)
         raise typer.Exit(1)

@@ -12,6 +12,7 @@ from afterword.cli.history import choose_hosts_to_harvest, run_harvest
 from afterword.cli.hosts import connect
 from afterword.cli.keys import RECOVERY_CODE_ADVICE
 from afterword.cli.output import print_json, progress_bars, say, warn
+from afterword.cli.portable import offer_repositories
 from afterword.cli.sources import bind
 from afterword.errors import HostError, ModelError
 
@@ -107,6 +108,10 @@ def setup(
         wiki = steps.find_wiki()
         if wiki and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
             result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
+
+        result["portable"] = offer_repositories(
+            library, echo, can_ask=is_interactive, quiet=as_json
+        )
 
         if hint := library.settings.remote_hint():
             echo(hint)

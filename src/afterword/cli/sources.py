@@ -69,6 +69,9 @@ def bind(library: Library, folder: Path, *, personal: bool, quiet: bool) -> Fold
             else ("page", "pages")
         )
         say(f"Bound {binding.path}: {counted(binding.pages, *nouns)}.")
+        if binding.kind == "portable":
+            for line in library.portable.take_notices():
+                say(line)
     for problem in binding.problems:
         warn(f"Not read: {problem}")
     report_withheld(binding.withheld)

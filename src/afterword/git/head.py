@@ -14,7 +14,7 @@ _NO_BRANCH = ".invalid"
 def current_branch(root: Path) -> str | None:
     """Return the checked-out branch, or None outside Git and on a detached HEAD."""
     try:
-        head = _read(_git_dir(root) / "HEAD")
+        head = _read(git_dir(root) / "HEAD")
     except OSError:
         return None
     branch = head.removeprefix(_BRANCH_REF)
@@ -24,27 +24,28 @@ def current_branch(root: Path) -> str | None:
 def head_version(root: Path) -> str | None:
     """Return a value that changes whenever HEAD names another commit. None if it is unknown."""
     try:
-        git_dir = _git_dir(root)
-        head = _read(git_dir / "HEAD")
+        folder = git_dir(root)
+        head = _read(folder / "HEAD")
         if not head.startswith("ref: "):
             return head
-        if (git_dir / "commondir").is_file():
-            git_dir /= os.fsdecode((git_dir / "commondir").read_bytes()).strip()
+        if (folder / "commondir").is_file():
+            folder /= os.fsdecode((folder / "commondir").read_bytes()).strip()
         try:
-            tip = _read(git_dir / head.removeprefix("ref: "))
+            tip = _read(folder / head.removeprefix("ref: "))
         except FileNotFoundError:
-            packed = (git_dir / "packed-refs").stat()
+            packed = (folder / "packed-refs").stat()
             return f"{head} {packed.st_ino} {packed.st_mtime_ns} {packed.st_size}"
     except (OSError, ValueError):
         return None
     return None if tip.startswith("ref: ") else tip
 
 
-def _git_dir(root: Path) -> Path:
-    git_dir = root / ".git"
-    if git_dir.is_file():
-        return root / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
-    return git_dir
+def git_dir(root: Path) -> Path:
+    """Return the working tree's own Git directory. Raises OSError."""
+    folder = root / ".git"
+    if folder.is_file():
+        return root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
+    return folder
 
 
 def _read(file: Path) -> str:

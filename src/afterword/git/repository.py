@@ -1,4 +1,4 @@
-"""Reads commits by running Git, without running any program that the repository configures."""
+"""Reads commits and files with Git, without running any program that a repository names."""
 
 import os
 import subprocess
@@ -49,6 +49,40 @@ def is_on_head(root: Path, commit: str) -> bool:
     """Whether the commit is HEAD or an ancestor of it. False also if Git fails or times out."""
     arguments = ("merge-base", "--is-ancestor", commit, "HEAD")
     return _run_git(root, *arguments, seconds=_CHECK_TIMEOUT_SECONDS) is not None
+
+
+def tracked_files(root: Path, pathspec: str, seconds: float) -> list[str]:
+    """Return the matching paths of the index. Empty if Git fails or times out."""
+    arguments = ("-c", "core.fsmonitor=false", "ls-files", "-z", "--deduplicate", "--", pathspec)
+    return os.fsdecode(_run_git(root, *arguments, seconds=seconds) or b"").split("\0")[:-1]
+
+
+def files_at(root: Path, base: str, folder: str) -> dict[str, str] | None:
+    """Map the folder's files to their blobs, where HEAD branched off `base`. None if Git fails.
+
+    A shallow clone has no merge base, and `base` itself is then used.
+    """
+    commit = _run_git(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
+    if commit is None:
+        return None
+    commit = _run_git(root, "merge-base", commit.decode().strip(), "HEAD") or commit
+    arguments = (
+        "--literal-pathspecs",
+        "ls-tree",
+        "-r",
+        "-z",
+        commit.decode().strip(),
+        "--",
+        folder,
+    )
+    if (output := _run_git(root, *arguments)) is None:
+        return None
+    entries = (x.split("\t", 1) for x in os.fsdecode(output).split("\0")[:-1])
+    return {path: details.split()[2] for details, path in entries}
+
+
+def read_blob(root: Path, blob: str) -> bytes | None:
+    return _run_git(root, "cat-file", "blob", blob)
 
 
 def _changed_files(root: Path, hashes: Sequence[str]) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ from afterword.records import Excerpt, ExcerptKind, Kind, Memory, Outcome, State
 from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.text.escaping import labelled_text
 
-_KINDS = {
+KINDS = {
     ExcerptKind.EXCHANGE: Kind.FACT,
     ExcerptKind.DISCUSSION: Kind.DECISION,
     ExcerptKind.FIX: Kind.FAILURE,
@@ -68,7 +68,7 @@ def _draft(txn: WriteTransaction, excerpt: Excerpt, text: str) -> Memory:
     draft = txn.draft(text)
     return replace(
         draft,
-        kind=_KINDS[excerpt.kind],
+        kind=KINDS[excerpt.kind],
         task=None,
         evidence=excerpt.evidence,
         expires=excerpt.expires,

@@ -139,7 +139,7 @@ def erase_project_data(tables: Tables, project: str) -> None:
     tables.outbox.erase_texts()
     tables.evidence.erase(project, None)
     tables.usage.erase(tables.projects.members(project), None)
-    for source in tables.passages.sources(Visibility(project, only=Scope.PROJECT)):
+    for source in tables.passages.sources(Visibility(project, only=Scope.PROJECT), watched=True):
         tables.passages.unbind(source)
     tables.tencentdb_bindings.erase(project)
     tables.excerpts.remove_commits(tables.projects.members(project))

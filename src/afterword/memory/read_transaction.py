@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from afterword.errors import AmbiguousId, LegacyError, NotFound, Outdated, Refused
 from afterword.memory.topics import TOPICS
+from afterword.recall.sources.portable_versions import own_version
 from afterword.records import (
     TENCENTDB_REF,
     Caller,
@@ -15,6 +16,7 @@ from afterword.records import (
     Memory,
     Message,
     Passage,
+    PublishedMemory,
     Record,
     Revision,
     State,
@@ -63,6 +65,10 @@ class ReadTransaction:
                 f"{self.short_id(record)} is an excerpt, which cannot be changed. It can be "
                 "forgotten, restored, or approved as a memory."
             )
+        if isinstance(record, PublishedMemory):
+            raise Refused(
+                f"{self.short_id(record)} is the team's memory. It can be updated or forgotten."
+            )
         if isinstance(record, Passage):
             raise Refused(f"That is a part of {record.ref}. Edit the file, or remove its source.")
         return record
@@ -71,6 +77,11 @@ class ReadTransaction:
         """Find an excerpt. None for another kind of record. Raises as `find_any` does."""
         record = self.find_any(prefix)
         return record if isinstance(record, Excerpt) else None
+
+    def find_published(self, prefix: str) -> PublishedMemory | None:
+        """Find a memory of the team's. None for another kind of record. Raises as `find_any`."""
+        record = self.find_any(prefix)
+        return record if isinstance(record, PublishedMemory) else None
 
     def rejection_of(self, excerpt: Excerpt) -> Memory | None:
         """Return the rejected candidate that blocks the excerpt, if there is one."""
@@ -102,7 +113,15 @@ class ReadTransaction:
             raise AmbiguousId(f"{needle} begins more than one id ({ids}). Give more of it.")
         if self._awaits_review(found[0]):
             raise Refused(f"{needle} is waiting for the person to review it. Leave it to them.")
-        return found[0]
+        return self._in_place_of(found[0])
+
+    def _in_place_of(self, record: Record) -> Record:
+        """Return the project's current version of a published memory, so its id still works."""
+        if isinstance(record, PublishedMemory):
+            own = own_version(self.tables, self.view.project, record.name)
+            if own and self.view.is_current(own) and self.whole_project.covers(own):
+                return own
+        return record
 
     def find_memory(self, prefix: str) -> Memory:
         record = self.find(prefix)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from afterword.errors import Refused
-from afterword.memory import merge, writes
+from afterword.memory import merge, published_edits, writes
 from afterword.memory.edit import apply_fields
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.skills import skill_name
@@ -15,7 +15,7 @@ from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
-from afterword.records import Kind, Memory, Outcome, Proposal, State, Trust
+from afterword.records import Kind, Memory, Outcome, Proposal, PublishedMemory, State, Trust
 from afterword.text.escaping import quoted
 from afterword.text.secrets import redact
 from afterword.text.statements import may_conflict, same_statement
@@ -178,9 +178,10 @@ def describe_effect(txn: ReadTransaction, pending: Memory) -> str:
 def _describe_memory(txn: ReadTransaction, memory_id: str) -> str:
     if memory_id in TOPICS:
         return memory_id
-    memory = txn.tables.memories.get(memory_id)
+    memory = txn.get(memory_id)
     text = quoted(truncate(redact(memory.text), _QUOTE_LENGTH)) if memory else ""
-    return f"{txn.tables.short_id(memory_id)} {text}".strip()
+    owner = "the team's " if isinstance(memory, PublishedMemory) else ""
+    return f"{owner}{txn.tables.short_id(memory_id)} {text}".strip()
 
 
 def _describe_change(txn: ReadTransaction, name: str, pending: Memory) -> str | None:
@@ -223,6 +224,8 @@ def _supersede_duplicate(txn: ReadTransaction, memory: Memory) -> Memory:
 def _apply_proposal(txn: WriteTransaction, pending: Memory, proposal: Proposal) -> Memory:
     # A proposal to make a memory personal is reviewed from any project.
     target = txn.tables.memories.get(proposal.target)
+    if target is None and pending.corrects:
+        return published_edits.approve(txn, pending, proposal)
     if target is None:
         raise Refused("The memory that this is about is not in the library. Reject the proposal.")
     if proposal.action == "forget":

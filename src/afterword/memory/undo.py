@@ -163,7 +163,9 @@ class _Reversal:
                 f"{short_id} has changed since. Undo that first: `afterword undo {short_id}`."
             )
         self._checked_at[subject] = log.last_row()
-        before = txn.tables.memories.before(current, n) or replace(current, state=State.FORGOTTEN)
+        # With `corrects`, an undone correction would stand for a revocation.
+        unmade = replace(current, state=State.FORGOTTEN, corrects=None)
+        before = txn.tables.memories.before(current, n) or unmade
         is_done = self._is_resumed and replace(before, revision=current.revision) == current
         return None if is_done else before
 

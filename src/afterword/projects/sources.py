@@ -7,6 +7,7 @@ from pathlib import Path
 from afterword.errors import InvalidInput, NotFound
 from afterword.maintenance import model_setup
 from afterword.memory.read_transaction import MIN_PREFIX
+from afterword.projects.portable import discovery
 from afterword.recall.sources import portable
 from afterword.recall.sources.wiki import is_real_directory
 from afterword.records import Progress, Scope, Source
@@ -15,7 +16,7 @@ from afterword.store.visibility import Visibility
 from afterword.text.escaping import replace_invalid_characters
 
 WITHHELD_REMEDY = (
-    "Restore an altered or missing file from Git. A fork ends when its author publishes again."
+    "Restore an altered or missing file from Git. `afterword portable settle` ends a fork."
 )
 
 
@@ -77,6 +78,8 @@ def remove(workspace: Workspace, path_or_id: str) -> FolderBinding:
             with workspace.write() as txn:
                 txn.tables.passages.unbind(Source(binding.id, None, binding.path))
             workspace.runtime.database.erase_purged_bytes()
+            if binding.kind == "portable":
+                discovery.decline(workspace, Path(binding.path))
             return binding
     raise NotFound(f"{path_or_id} is not bound here. `afterword source list` shows what is.")
 

@@ -3,15 +3,18 @@
 For most prompts it selects none.
 """
 
+from collections.abc import Mapping
+
 from afterword.recall import gate_model
 from afterword.recall.near_duplicates import rerank_near_duplicates
 from afterword.recall.query import Query
 from afterword.recall.query_adapter import adapt_query
 from afterword.recall.rank_memories import CorpusSearch
 from afterword.recall.scoring import PASSAGE_DISCOUNT, ScoredRecord, apply_discount, best_first
-from afterword.recall.sources.portable_dedupe import drop_published_duplicates
+from afterword.recall.sources.portable_selection import drop_published_duplicates
 from afterword.recall.sources.tencentdb import TencentDBRetriever
 from afterword.records import Memory, Record
+from afterword.store.search_index import SearchIndex
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 
@@ -35,23 +38,30 @@ def passing_gate(
     `threshold` is a logit.
     """
     top_k = max(MIN_CANDIDATES, limit + 1)
-    sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view)
-    memories = CorpusSearch(tables, "memory", sizes, adapt_query(query))
+    sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view, published=False)
+    published_sizes, adapted = tables.published.sizes(view), adapt_query(query)
+    memories = CorpusSearch(tables, "memory", sizes, adapted)
+    published = CorpusSearch(tables, "passage", published_sizes, adapted)
     pages = CorpusSearch(tables, "passage", page_sizes, query)
 
     # A hand-off comes at a session's start, and is out of date for any other purpose.
-    ranked = memories.ranked(max(top_k, MIN_MEMORY_CANDIDATES))
-    candidates = [x for x in ranked if not _is_hand_off(x.record)]
-    has_parts = any(x.part_cosine is not None for x in candidates)
-    triggered = len(sizes.keys() & _docs_with_parts(tables)) if has_parts else 0
+    pool = max(top_k, MIN_MEMORY_CANDIDATES)
+    candidates = [x for x in memories.ranked(pool) if not _is_hand_off(x.record)]
+    # A teammate's memory is scored as one's own, so that both of them find it by the same prompts.
+    if theirs := drop_published_duplicates(tables, view, published.ranked(pool)):
+        candidates = best_first([*candidates, *theirs])
+    triggered = 0
+    if any(x.part_cosine is not None for x in candidates):
+        triggered = _count_triggered(tables, tables.memories.index, sizes)
+        triggered += _count_triggered(tables, tables.passages.index, published_sizes)
     passed = gate_model.above_threshold(
-        candidates, query, len(sizes), threshold, triggered=triggered
+        candidates, query, len(sizes) + len(published_sizes), threshold, triggered=triggered
     )
     passed = rerank_near_duplicates(passed, query.terms)
     passages = gate_model.above_threshold(
         pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY + threshold
     )
-    passed += apply_discount(drop_published_duplicates(tables, view, passages), PASSAGE_DISCOUNT)
+    passed += apply_discount(passages, PASSAGE_DISCOUNT)
     if tencentdb:
         facts, messages = tencentdb.ranked(tables, view, query, top_k, automatic=True)
         if facts or messages:
@@ -63,9 +73,12 @@ def passing_gate(
     return best_first(passed)
 
 
-def _docs_with_parts(tables: Tables) -> frozenset[int]:
-    index = tables.memories.index
-    return tables.cache.get("docs with parts", index.last_vector_row(), index.docs_with_parts)
+def _count_triggered(tables: Tables, index: SearchIndex, sizes: Mapping[int, int]) -> int:
+    """Count the documents of `sizes` whose triggers are embedded."""
+    if not sizes:
+        return 0
+    key = "docs with parts", index.corpus
+    return len(sizes.keys() & tables.cache.get(key, index.last_vector_row(), index.docs_with_parts))
 
 
 def _is_hand_off(record: Record) -> bool:

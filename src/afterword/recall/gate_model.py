@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
-from afterword.records import Memory
+from afterword.records import Memory, PublishedMemory
 
 WEIGHTS_FILE = Path(__file__).with_name("gate_model.json")
 
@@ -125,7 +125,8 @@ def specificity(query: Query, direction: Sequence[float]) -> float:
 
 
 def has_triggers(candidate: ScoredRecord) -> bool:
-    return isinstance(candidate.record, Memory) and bool(candidate.record.triggers)
+    record = candidate.record
+    return isinstance(record, Memory | PublishedMemory) and bool(record.triggers)
 
 
 def semantic_features(candidate: ScoredRecord, query_specificity: float) -> SemanticFeatures:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from afterword.git.head import TRUNK_BRANCHES
 from afterword.git.staleness import DriftCheck
 from afterword.recall.distilled_notes import is_standing
+from afterword.recall.render import TEAM
 from afterword.recall.scoring import ScoredRecord
 from afterword.records import (
     Excerpt,
@@ -16,6 +17,7 @@ from afterword.records import (
     Memory,
     Part,
     Passage,
+    PublishedMemory,
     Record,
     Scope,
     State,
@@ -34,6 +36,8 @@ REMOTE_REF_PREFIX = "remote:"
 
 CORRECTION_PROPOSED = "correction proposed"
 IN_CONFLICT = "edited differently on another device"
+OUTDATED = "since changed by a teammate"
+COMPETING = "changed differently by a teammate"
 POSSIBLY_STALE = "possibly stale"
 MAX_FILES_CHECKED = 32
 # The other ids in its database are unknown, so a short id needs this many digits to be unique.
@@ -67,7 +71,13 @@ def build_hits(
             hit = replace(hit, marks=(*hit.marks, *_origin_labels(record, branch, folder)))
         if hit.id in forked:
             hit = replace(hit, marks=(*hit.marks, IN_CONFLICT))
-        anchors = record.anchors if isinstance(record, Memory) and record.is_active else ()
+        if view and hit.id in (*view.outdated, *view.competing):
+            hit = replace(
+                hit, marks=(*hit.marks, OUTDATED if hit.id in view.outdated else COMPETING)
+            )
+        anchors = record.anchors if isinstance(record, PublishedMemory) else ()
+        if isinstance(record, Memory) and record.is_active:
+            anchors = record.anchors
         if shown.get(hit.id) != hit.revision and any(check.of(anchors)):
             hit = replace(hit, marks=(*hit.marks, POSSIBLY_STALE))
         hits.append(hit)
@@ -119,6 +129,10 @@ def _build_hit(tables: Tables, candidate: ScoredRecord, contested: set[str]) -> 
             labels.append("expired")
         if record.id in contested:
             labels.append(CORRECTION_PROPOSED)
+    elif isinstance(record, PublishedMemory):
+        title, trust, timestamp = _redact(record.title), Trust.EXTERNAL, record.time
+        kind, revision = record.kind.value, ""
+        labels += [TEAM, CORRECTION_PROPOSED] if record.id in contested else [TEAM]
     elif isinstance(record, Passage):
         title, trust, timestamp = redact(record.title), Trust.EXTERNAL, record.time
         kind, revision = "remote" if _is_remote(record) else "page", ""

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from afterword.recall.scoring import ScoredRecord, best_first
-from afterword.records import Memory, Trust
+from afterword.records import Memory, Trust, record_time
 from afterword.text.similarity import dice_similarity, term_set
 
 NEAR_DUPLICATE_OVERLAP = 0.6
@@ -61,6 +61,6 @@ def rerank_near_duplicates(
 
 
 def _precedence(candidate: ScoredRecord) -> tuple[int, float]:
-    memory = candidate.record
-    assert isinstance(memory, Memory)
-    return list(Trust).index(memory.trust), -memory.updated.timestamp()
+    record = candidate.record
+    trust = record.trust if isinstance(record, Memory) else Trust.EXTERNAL
+    return list(Trust).index(trust), -record_time(record).timestamp()

@@ -1,10 +1,11 @@
-"""Pinned memories and confirmed rules, which are injected into every session."""
+"""Pinned memories, confirmed rules and the team's rules, which are injected into every session."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from afterword.recall.hits import build_hits
-from afterword.recall.render import frame_lines, hit_line
+from afterword.recall.render import TEAM, frame_lines, hit_line
+from afterword.recall.sources.portable_selection import team_rules
 from afterword.recall.token_budget import Limit, fit
 from afterword.records import Hit
 from afterword.settings import Settings
@@ -20,23 +21,26 @@ _MAX_IDS = 12
 def pin_and_rule_hits(
     tables: Tables, view: Visibility, settings: Settings, shown: Mapping[str, str]
 ) -> tuple[list[Hit], str]:
-    """Return the pins, then rules, that fit `pinned_bytes`, and a warning if any was cut."""
+    """Return the pins, rules and team's rules that fit `pinned_bytes`, and a warning of cuts."""
     memories = sorted(
         tables.memories.pins_and_rules(view),
         key=lambda each: (each.pinned, each.updated),
         reverse=True,
     )
-    hits = build_hits(tables, memories, view, shown)
+    hits = build_hits(tables, [*memories, *team_rules(tables, view)], view, shown)
     fitted = fit(hits, Limit(bytes=settings.pinned_bytes), titles_only=settings.titles_only)
     whole = {hit.id for hit in fitted if settings.titles_only or not hit.is_title_only}
     cut = [hit.short_id for hit in hits if hit.id not in whole]
     if not cut:
         return fitted, ""
     more = f" and {len(cut) - _MAX_IDS:,} more" if len(cut) > _MAX_IDS else ""
+    remedy = "`afterword pin` shows what to trim."
+    if all(TEAM in hit.marks for hit in hits if hit.id not in whole):
+        remedy = "these are the team's rules, so raise the setting or have the team trim them."
     return fitted, (
         f"Pinned memories and rules exceed pinned_bytes ({settings.pinned_bytes:,}). Left out or "
         f"cut to the title: {', '.join(cut[:_MAX_IDS])}{more}. memory_show reads them. Tell the "
-        "person: `afterword pin` shows what to trim."
+        f"person: {remedy}"
     )
 
 

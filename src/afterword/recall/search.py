@@ -15,7 +15,7 @@ from afterword.recall.scoring import (
     apply_discount,
     best_first,
 )
-from afterword.recall.sources.portable_dedupe import (
+from afterword.recall.sources.portable_selection import (
     drop_published_duplicates,
     is_published_duplicate,
 )

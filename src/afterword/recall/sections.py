@@ -13,9 +13,10 @@ from afterword.recall.pinned import OVER_BUDGET, pin_and_rule_hits
 from afterword.recall.query import Query
 from afterword.recall.scoring import ScoredRecord
 from afterword.recall.semantic import Embedder
+from afterword.recall.sources.portable_selection import anchored_to
 from afterword.recall.sources.tencentdb import TencentDBRetriever
 from afterword.recall.token_budget import Budget, Limit, fit, fit_titles_first
-from afterword.records import Excerpt, Hit, Kind, Memory, Record
+from afterword.records import Excerpt, Hit, Kind, Memory, PublishedMemory, Record, record_time
 from afterword.settings import Settings
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -216,16 +217,20 @@ def anchored_to_files(request: RecallRequest) -> list[Hit]:
         return []
 
     def is_in_context(memory: Memory) -> bool:
-        is_own = memory.provenance.session == view.session
+        is_own = view.session is not None and memory.provenance.session == view.session
         return is_own and memory.created.timestamp() > view.visible_since
 
-    paths = filter(None, map(view.worktree.path_of, request.subjects))
-    anchored = request.tables.memories.anchored_to(view, paths, _FILE_RECALL_KINDS)
-    found = sorted(
-        (x for x in anchored if request.shown.get(x.id) != x.revision and not is_in_context(x)),
-        key=lambda each: (each.kind is Kind.RULE, each.updated),
-        reverse=True,
-    )
+    paths = [*filter(None, map(view.worktree.path_of, request.subjects))]
+    own = request.tables.memories.anchored_to(view, paths, _FILE_RECALL_KINDS)
+    found: list[Memory | PublishedMemory] = [
+        *(x for x in own if request.shown.get(x.id) != x.revision and not is_in_context(x)),
+        *(
+            x
+            for x in anchored_to(request.tables, view, paths)
+            if x.kind in _FILE_RECALL_KINDS and x.id not in request.shown
+        ),
+    ]
+    found.sort(key=lambda each: (each.kind is Kind.RULE, record_time(each)), reverse=True)
     return fit(
         request.new_hits(found[: request.settings.recall_limit]),
         request.budget.limit(request.recall_limit),
@@ -259,13 +264,13 @@ def command_warnings(request: RecallRequest) -> list[Hit]:
     command = "\n".join(request.subjects)
     found = CommandSearch(request.tables, request.view, request.excerpts, command).warnings()
     hits = fit(
-        request.new_hits(x for x in found if isinstance(x.record, Memory)),
+        request.new_hits(x for x in found if not isinstance(x.record, Excerpt)),
         request.budget.limit(request.recall_limit),
         titles_only=request.settings.titles_only,
     )
     hits = _with_contradictions(request, hits, request.recall_limit)
     excerpts = (x for x in found if all(x.record.id != hit.id for hit in hits))
-    excerpts = (x for x in excerpts if not isinstance(x.record, Memory))
+    excerpts = (x for x in excerpts if isinstance(x.record, Excerpt))
     return [*hits, *request.fit_excerpts(excerpts, request.recall_limit, hits, is_needed=True)]
 
 

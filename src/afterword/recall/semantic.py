@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from afterword.errors import ModelError
-from afterword.records import Memory, Record
+from afterword.records import Memory, PublishedMemory, Record
 from afterword.settings import DEFAULT_MODEL
 from afterword.store.database import Database
 from afterword.store.memory_queries import searchable_text
@@ -170,7 +170,7 @@ class Embedder:
         from afterword.recall.vectors import quantize
 
         def texts_of(record: Record) -> list[str]:
-            if isinstance(record, Memory) and record.triggers:
+            if isinstance(record, Memory | PublishedMemory) and record.triggers:
                 text = searchable_text(replace(record, triggers=()))
                 return [text, *record.triggers[:MAX_EMBEDDED_TRIGGERS]]
             return [searchable_text(record)]

@@ -11,7 +11,8 @@ from afterword.recall.excerpts.selection import ExcerptSelector
 from afterword.recall.query import Query
 from afterword.recall.rank_memories import CorpusSearch
 from afterword.recall.scoring import ScoredRecord, normalized_idf
-from afterword.records import Excerpt, Kind, Memory, Record, Trust
+from afterword.recall.sources.portable_selection import is_published_duplicate, team_rules
+from afterword.records import Excerpt, Kind, Memory, PublishedMemory, Record, Trust
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.bans import bans_in
@@ -59,8 +60,9 @@ class CommandSearch:
 
     def warnings(self) -> list[ScoredRecord]:
         """Return what forbids the command, cautions about it, or is about what it may destroy."""
+        candidates: list[Memory | PublishedMemory] = [*self._memories, *self._published()]
         memories = sorted(
-            (x for x in self._memories if self._forbids(x) or self._cautions(x)),
+            (x for x in candidates if self._forbids(x) or self._cautions(x)),
             key=lambda each: not self._forbids(each),
         )
         found = [ScoredRecord(each, {}) for each in memories[:MAX_WARNINGS]]
@@ -88,6 +90,18 @@ class CommandSearch:
         distinct = {x.id: x for x in found if isinstance(x, Memory)}
         return [each for each in distinct.values() if each.kind not in _TRANSIENT_KINDS]
 
+    def _published(self) -> list[PublishedMemory]:
+        """The team's memories. They warn, but only the person's own words make a host ask."""
+        tables, view = self._tables, self._view
+        if not (sizes := tables.published.sizes(view)):
+            return []
+        ranked = CorpusSearch(tables, "passage", sizes, Query("", self._terms)).ranked(_POOL)
+        found = (x.record for x in ranked if not is_published_duplicate(tables, view, x.record))
+        distinct = {
+            x.id: x for x in (*team_rules(tables, view), *found) if isinstance(x, PublishedMemory)
+        }
+        return [each for each in distinct.values() if each.kind not in _TRANSIENT_KINDS]
+
     @cached_property
     def _instructions(self) -> dict[int, Excerpt]:
         return self._excerpts.instructions_with(self._terms, _POOL) if self._terms else {}
@@ -95,15 +109,16 @@ class CommandSearch:
     def _forbids(self, record: Record) -> bool:
         return any(ban.applies_to(x) for ban in bans_in(record.text) for x in self._commands)
 
-    def _cautions(self, memory: Memory) -> bool:
+    def _cautions(self, memory: Memory | PublishedMemory) -> bool:
         text = memory.text
         if self._names_command(text):
             return memory.kind is Kind.FAILURE or has_marker(Marker.CAUTION, text)
         targets = self._targets & term_set(text)
         if not (targets and has_marker(Marker.OBJECTION, text)):
             return False
-        size = len(self._tables.memories.sizes(self._view))
-        frequencies = self._tables.memories.index.document_frequencies(targets)
+        corpus = self._tables.memories if isinstance(memory, Memory) else self._tables.passages
+        size = len(corpus.sizes(self._view))
+        frequencies = corpus.index.document_frequencies(targets)
         return any(normalized_idf(x, n, size) >= MIN_TARGET_IDF for x, n in frequencies.items())
 
     def _warns(self, doc: int, instruction: Excerpt) -> bool:

@@ -34,6 +34,7 @@ _ENCODER_MODES: "Mapping[RuntimeMode, EncoderMode]" = {
     "engine": "share",
     "hook": "connect",
 }
+_HOST_WIKI_SECONDS = 0.2
 
 
 class Runtime:
@@ -46,6 +47,8 @@ class Runtime:
         self.database = Database(locations, wait_seconds=wait_seconds)
         self.host_settings: Mapping[str, object] = {}
         self.wiki = Wiki(self.database)
+        self.wiki_seconds = None if mode == "cli" else _HOST_WIKI_SECONDS
+        """How long one refresh of a bound folder may take."""
         self.projects = ProjectCache()
         self._embedder: Embedder | None = None
         self._capture_recorder = CaptureSettingsRecorder(locations, self.database)

@@ -13,6 +13,7 @@ from afterword.host_specs.shell_caller import shell_caller
 from afterword.locations import Locations
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
+from afterword.recall.sources.portable_versions import with_divergences
 from afterword.records import Caller
 from afterword.runtime.resources import Runtime
 from afterword.settings import Settings, SettingsLayers
@@ -64,7 +65,7 @@ class Workspace:
                     settings = layers.resolve(project.settings)
                     # Until a changed remote is recorded, it is unclear which project this is.
                     known = project.id if project.is_current else None
-                    view = self._visibility(known, settings, location)
+                    view = with_divergences(tables, self._visibility(known, settings, location))
                     yield ReadTransaction(tables, view, self.caller, settings)
                     return
             self._register(location, is_urgent=not project.is_current)
@@ -104,7 +105,7 @@ class Workspace:
             if settings.mode != "on" and (adds or self.caller.is_agent):
                 raise _mode_error(settings, self.runtime.layers())
             stamp = stamp or ChangeStamp(self.caller.author)
-            view = self._visibility(project, settings, location)
+            view = with_divergences(tables, self._visibility(project, settings, location))
             budget = PinBudgetCheck(tables, view, lambda each: _settings(tables, layers, each))
             with tables.origins.recording(checkout, project):
                 txn = WriteTransaction(tables, view, self.caller, settings, stamp, budget)

@@ -11,6 +11,7 @@ from afterword.records import (
     HOLD_TIME,
     Anchor,
     Author,
+    Correction,
     Importance,
     Kind,
     Memory,
@@ -31,7 +32,7 @@ _EXTRA_FIELDS = ("home", "barred", "origin")
 def to_body(memory: Memory) -> dict[str, Any]:
     """Serialize a memory as the body of a revision, without its derived fields."""
     body = as_dict(memory)
-    for name in ("overrides", "quote"):
+    for name in ("overrides", "quote", "corrects"):
         if not body[name]:
             del body[name]  # So that it equals the same edit in format 1.
     return {name: value for name, value in body.items() if name not in DERIVED_FIELDS}
@@ -61,13 +62,14 @@ def _parse(revision: str, text: str, project: str | None) -> Memory:
     body = json.loads(text)
     for name in _EXTRA_FIELDS:
         body.pop(name, None)
-    provenance, proposal = body["provenance"], body["proposal"]
+    provenance, proposal, corrects = body["provenance"], body["proposal"], body.get("corrects")
     body.update(
         {name: tuple(body[name]) for name in _LIST_FIELDS},
         anchors=tuple(Anchor(**each) for each in body["anchors"]),
         refs=tuple(body.get("refs", ())),
         overrides=tuple(body.get("overrides", ())),
         quote=Quote(**body["quote"]) if body.get("quote") else None,
+        corrects=corrects and Correction(corrects["name"], tuple(corrects["revisions"])),
         revision=revision,
         project=project,
         state=State(body["state"]),

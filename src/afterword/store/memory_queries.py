@@ -8,7 +8,18 @@ from datetime import datetime
 
 import apsw
 
-from afterword.records import HOLD_TIME, Excerpt, Kind, Memory, Message, Record, State, Trust, now
+from afterword.records import (
+    HOLD_TIME,
+    Excerpt,
+    Kind,
+    Memory,
+    Message,
+    PublishedMemory,
+    Record,
+    State,
+    Trust,
+    now,
+)
 from afterword.store.cache import QueryCache
 from afterword.store.concurrent_edits import PRECEDENCE
 from afterword.store.history.doc_id import SESSION_SHIFT
@@ -75,9 +86,15 @@ def searchable_text(record: Record) -> str:
     """Return the text that a record is indexed under."""
     if isinstance(record, Message | Excerpt):
         return record.text
-    title = "" if starts_with_title(record.text, record.title) else record.title
-    labels = (*record.tags, *record.triggers) if isinstance(record, Memory) else ()
-    return "\n".join(filter(None, [title, record.text, *labels]))
+    labels = (
+        (*record.tags, *record.triggers) if isinstance(record, Memory | PublishedMemory) else ()
+    )
+    return joined_text(record.title, record.text, labels)
+
+
+def joined_text(title: str, text: str, labels: Iterable[str]) -> str:
+    """Join the searchable parts of a memory, without a title that only repeats its text."""
+    return "\n".join(filter(None, ["" if starts_with_title(text, title) else title, text, *labels]))
 
 
 class Memories:

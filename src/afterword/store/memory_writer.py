@@ -188,7 +188,8 @@ class MemoryWriter:
         # A housekeeping proposal to merge duplicates does not contest either memory.
         is_contesting = is_pending and memory.provenance.host != SYSTEM_HOST
         doc, size = self._reindex(memory, head)
-        is_rule = memory.kind is Kind.RULE and memory.trust is Trust.CONFIRMED
+        is_confirmed = memory.trust is Trust.CONFIRMED
+        is_rule = memory.kind is Kind.RULE and is_confirmed
         contested = " ".join((*targets, *memory.replaces)) or None
         row = {
             "id": memory.id,
@@ -211,6 +212,7 @@ class MemoryWriter:
             "size": size,
             "merged": bool(memory.merges),
             "overrides": json.dumps(memory.overrides) if memory.overrides else None,
+            "corrects": memory.corrects.name if memory.corrects and is_confirmed else None,
             "quoted": next(iter(memory.evidence), "") if memory.quote else None,
         }
         columns, placeholders = ", ".join(row), ", ".join("?" * len(row))

@@ -1,18 +1,13 @@
 """The ids under which memories are published, and their paths in a portable repository."""
 
-import re
+import json
+from collections.abc import Sequence
 
 import apsw
 
 MEMORIES, MEMORY_PREFIX = "memories", "memory-"
 """A portable repository has a memory's revisions in `memories/memory-ID`."""
 PUBLISHED_PREFIX = f"{MEMORIES}/{MEMORY_PREFIX}"
-
-
-def published_id(ref: str) -> str | None:
-    """Return the publishing id if `ref` is a file of a published memory, and otherwise None."""
-    match = re.search(rf"/{PUBLISHED_PREFIX}([0-9a-f]{{32}})/[^/]+$", ref)
-    return match[1] if match else None
 
 
 class PublishingIds:
@@ -28,6 +23,11 @@ class PublishingIds:
         """
         query = "SELECT min(id) FROM log WHERE subject = ? AND parents = '[]'"
         return str(self._connection.execute(query, (memory_id,)).get)
+
+    def count_known(self, publishing_ids: Sequence[str]) -> int:
+        """Count those that belong to a memory of this library."""
+        query = "SELECT count(*) FROM json_each(?) CROSS JOIN log ON log.id = value"
+        return int(self._connection.execute(query, (json.dumps(publishing_ids),)).get)
 
     def memory_of(self, publishing_id: str) -> str | None:
         """Return the id of the memory with this publishing id, if it is in this library."""

@@ -24,6 +24,7 @@ from afterword.store.history.messages import term_prefix
 from afterword.store.index_state import IndexState
 from afterword.store.search_index import Corpus, terms_with_concepts
 from afterword.store.tables import Tables
+from afterword.store.wiki import PageText
 from afterword.text.tokenize import terms
 
 CORPORA: tuple[Corpus, ...] = ("memory", "passage", "excerpt", "message")
@@ -117,7 +118,8 @@ class Reindexer:
         for corpus in CORPORA:
             bad = json.dumps(self._bad_vectors(corpus, model, dimensions))
             execute(f"DELETE FROM {corpus}_vectors WHERE ? OR n IN {_VALUES}", (drop_vectors, bad))
-        execute("DELETE FROM memory_part_vectors WHERE n NOT IN (SELECT n FROM memory_vectors)")
+        for x in ("memory", "passage"):
+            execute(f"DELETE FROM {x}_part_vectors WHERE n NOT IN (SELECT n FROM {x}_vectors)")
 
     def update_outdated(self, seconds: float) -> bool:
         """Reindex outdated documents in place for about `seconds`. Returns whether any remain."""
@@ -281,12 +283,13 @@ class Reindexer:
 
     def _expected_for_passages(self, scratch: apsw.Connection, docs: str) -> _Expected:
         graph, indexed, sizes = Tables(scratch, "", QueryCache()).graph, {}, []
-        query = f"SELECT doc, title || char(10) || text FROM passages WHERE doc IN {_VALUES}"
-        for doc, text in self._connection.execute(query, (docs,)):
-            index_terms, size = terms_with_concepts(text)
+        query = f"SELECT doc, title, text, kind, labels FROM passages WHERE doc IN {_VALUES}"
+        for doc, *fields in self._connection.execute(query, (docs,)):
+            part = PageText(*fields)
+            index_terms, size = terms_with_concepts(part.indexed_text)
             indexed[doc] = set(index_terms)
             sizes.append((size, doc))
-            graph.add_mentions("passage", doc, text)
+            graph.add_mentions("passage", doc, f"{part.title}\n{part.text}")
         return _Expected("passage", indexed, graph.mentions_of(None), sizes=sizes)
 
     def _expected_for_excerpts(self, docs: str) -> _Expected:

@@ -535,6 +535,23 @@ DELETE FROM memory_vectors WHERE doc IN (
     SELECT doc FROM memories JOIN bodies ON n = head
     WHERE iif(json_valid(body), json_array_length(body, '$.triggers'), 0));
 
+-- See `published.py`. Only a published memory's passage has a `kind`, and its page `revisions`.
+-- Format 1 stored neither, so those pages are read again.
+ALTER TABLE sources ADD COLUMN is_bound INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE passages ADD COLUMN kind TEXT;
+ALTER TABLE passages ADD COLUMN labels TEXT;
+ALTER TABLE passages ADD COLUMN expires REAL;
+ALTER TABLE pages ADD COLUMN revisions TEXT;
+ALTER TABLE pages ADD COLUMN is_corrected INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX pages_corrected ON pages (source) WHERE is_corrected;
+UPDATE pages SET stamp = '' WHERE page GLOB 'memories/memory-*';
+ALTER TABLE memories ADD COLUMN corrects TEXT;
+CREATE INDEX memories_correcting ON memories (project, corrects) WHERE corrects NOT NULL;
+CREATE TABLE passage_part_vectors (n INTEGER PRIMARY KEY, parts BLOB NOT NULL) STRICT;
+CREATE TRIGGER passage_vector_deleted AFTER DELETE ON passage_vectors BEGIN
+    DELETE FROM passage_part_vectors WHERE n = old.n;
+END;
+
 -- See `rejections.py`. They are worked out as far as the log's row `n`.
 CREATE TABLE rejections (
     mark   TEXT NOT NULL,

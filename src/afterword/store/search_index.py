@@ -89,6 +89,7 @@ class SearchIndex:
         self._table = table
         self._terms = f"{corpus}_terms"
         self._vectors = f"{corpus}_vectors"
+        self._parts = f"{corpus}_part_vectors"  # Only memories and passages have triggers.
         self._batch: dict[int, str] | None = None
         self._removals: list[int] | None = None
 
@@ -205,23 +206,21 @@ class SearchIndex:
         )
         if with_parts := [(x.parts, x.doc, model) for x in vectors if x.parts]:
             self._connection.executemany(
-                """INSERT OR IGNORE INTO memory_part_vectors
-                   SELECT n, ? FROM memory_vectors WHERE doc = ? AND model = ?""",
+                f"""INSERT OR IGNORE INTO {self._parts}
+                    SELECT n, ? FROM {self._vectors} WHERE doc = ? AND model = ?""",
                 with_parts,
             )
 
     def docs_with_parts(self) -> frozenset[int]:
-        query = """SELECT json_group_array(doc) FROM memory_vectors
-                   WHERE n IN (SELECT n FROM memory_part_vectors)"""
+        query = f"""SELECT json_group_array(doc) FROM {self._vectors}
+                    WHERE n IN (SELECT n FROM {self._parts})"""
         return frozenset(json.loads(self._connection.execute(query).get))
 
     def part_vectors(self, model: str, docs: Sequence[int]) -> dict[int, bytes]:
         """Return the `parts` of those of the documents that have some."""
-        if self.corpus != "memory":
-            return {}
         rows = self._connection.execute(
-            """SELECT doc, parts FROM json_each(?) CROSS JOIN memory_vectors ON doc = value
-               CROSS JOIN memory_part_vectors USING (n) WHERE model = ?""",
+            f"""SELECT doc, parts FROM json_each(?) CROSS JOIN {self._vectors} ON doc = value
+                CROSS JOIN {self._parts} USING (n) WHERE model = ?""",
             (json.dumps(docs), model),
         )
         return dict(rows)

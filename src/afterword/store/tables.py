@@ -30,6 +30,7 @@ from afterword.store.projects.record_origins import Origins
 from afterword.store.projects.resolver import ProjectResolver
 from afterword.store.projects.settings import ProjectSettings
 from afterword.store.projects.table import Projects
+from afterword.store.published import Published
 from afterword.store.publishing_ids import PublishingIds
 from afterword.store.purge.tombstones import Tombstones
 from afterword.store.rejections import Rejections
@@ -82,6 +83,7 @@ class Tables:
             connection, self.revision_log, self.graph, self.memories, self.tombstones
         )
         self.passages = Passages(connection, self.identity, self.graph, cache)
+        self.published = Published(connection)
         self.publishing_ids = PublishingIds(connection)
         self.tencentdb_bindings = TencentDBBindings(connection)
         self.flags = Flags(connection, self.identity)

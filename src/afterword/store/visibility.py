@@ -1,5 +1,6 @@
 """Which records are visible to a caller, as SQL conditions and their bindings."""
 
+import json
 from dataclasses import dataclass
 
 from afterword.git.worktree import Worktree
@@ -20,7 +21,10 @@ IS_NOT_OVERRIDDEN = f"""(project NOT NULL OR doc NOT IN (
         WHERE overrides IS NOT NULL AND project = :project AND {IS_CURRENT}
         AND (task IS NULL OR task = :task OR :all_tasks) AND trust = 'confirmed')))"""
 """False for a personal memory that a memory of this project overrides."""
-IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_NOT_OVERRIDDEN}
+_IS_NOT_OUTDATED = """(:outdated IS NULL OR doc NOT IN (
+    SELECT doc FROM memories WHERE +doc NOT NULL AND id IN (
+        SELECT value FROM json_each(:outdated))))"""
+IS_RECALLABLE = f"""{IN_SCOPE} AND {IS_CURRENT} AND {IS_NOT_OVERRIDDEN} AND {_IS_NOT_OUTDATED}
                     AND (trust = 'confirmed' OR trust = 'agent' AND NOT :strict)"""
 
 
@@ -43,6 +47,10 @@ class Visibility:
     """Messages of `session` since this time are in the model's context, so recall skips them."""
     worktree: Worktree | None = None
     """Where the project's files are, if the caller is in a folder of it."""
+    outdated: tuple[str, ...] = ()
+    """The memories that a teammate has since corrected or revoked. They are not recalled."""
+    competing: tuple[str, ...] = ()
+    """Those that were also changed here."""
 
     @property
     def bindings(self) -> dict[str, str | float | None]:
@@ -56,9 +64,14 @@ class Visibility:
             "session": self.session,
             "visible_since": self.visible_since,
             "strict": self.strict,
+            "outdated": json.dumps(self.outdated) if self.outdated else None,
             "now": moment.timestamp(),
             "held_before": (moment - HOLD_TIME).timestamp(),
         }
+
+    def is_current(self, memory: Memory) -> bool:
+        """Whether no teammate has changed the memory in a way that the person has not seen."""
+        return memory.id not in self.outdated and memory.id not in self.competing
 
     def covers(self, record: Record) -> bool:
         """Whether the record is personal, or in this project and task."""

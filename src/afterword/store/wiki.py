@@ -3,18 +3,47 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import apsw
 
-from afterword.records import Passage, Source
+from afterword.records import Anchor, Kind, Passage, PublishedMemory, Source
 from afterword.store.cache import QueryCache
 from afterword.store.graph import Graph
 from afterword.store.ids import IdentityHasher, new_id
+from afterword.store.memory_queries import joined_text
 from afterword.store.publishing_ids import PUBLISHED_PREFIX
 from afterword.store.search_index import SearchIndex, SqlBindings, terms_with_concepts
 from afterword.store.visibility import Visibility
+from afterword.text.portable_labels import Labels, labels_in
 
-_IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
+SOURCE_IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
+
+
+class PageText(NamedTuple):
+    """A passage as it is stored. Only a published memory has more than a title and a text."""
+
+    title: str
+    text: str
+    kind: str | None = None
+    labels: str | None = None
+    """The revision's tags, one a line."""
+    expires: float | None = None
+
+    @property
+    def parsed_labels(self) -> Labels:
+        return labels_in(self.labels.split("\n") if self.labels else ())
+
+    @property
+    def indexed_text(self) -> str:
+        if self.kind is None:
+            return f"{self.title}\n{self.text}"
+        tags, triggers, _ = self.parsed_labels
+        return joined_text(self.title, self.text, (*tags, *triggers))
+
+    def redacted(self, redact: Callable[[str], str]) -> "PageText":
+        labels = self.labels and redact(self.labels)
+        return self._replace(title=redact(self.title), text=redact(self.text), labels=labels)
 
 
 class Passages:
@@ -29,18 +58,30 @@ class Passages:
         self._cache = cache
         self.index = SearchIndex(connection, "passage", "passages")
 
-    def sources(self, visibility: Visibility) -> list[Source]:
+    def sources(self, visibility: Visibility, *, watched: bool = False) -> list[Source]:
+        """Return the bound folders, and with `watched` also those that are only watched."""
         rows = self._connection.execute(
-            f"SELECT id, project, path FROM sources WHERE {_IN_SCOPE} ORDER BY rowid",
-            visibility.bindings,
+            f"""SELECT id, project, path, is_bound FROM sources
+                WHERE {SOURCE_IN_SCOPE} AND (is_bound OR :watched) ORDER BY rowid""",
+            {**visibility.bindings, "watched": watched},
         )
-        return [Source(*row) for row in rows]
+        return [Source(id, project, path, bool(is_bound)) for id, project, path, is_bound in rows]
 
     def bind(self, project: str | None, path: str) -> Source:
-        source = Source(new_id(), project, path)
+        for source in self.sources(Visibility(project), watched=True):
+            if source.path == path and not source.is_bound:
+                self.unbind(source)
+        return self._add(Source(new_id(), project, path))
+
+    def watch(self, project: str, path: str) -> Source:
+        """Follow a portable repository's revisions without its text, unless it is bound."""
+        known = (x for x in self.sources(Visibility(project), watched=True) if x.path == path)
+        return next(known, None) or self._add(Source(new_id(), project, path, is_bound=False))
+
+    def _add(self, source: Source) -> Source:
         self._connection.execute(
-            "INSERT INTO sources (id, project, home, path) VALUES (?1, ?2, ?2, ?3)",
-            (source.id, project, path),
+            "INSERT INTO sources (id, project, home, path, is_bound) VALUES (?1, ?2, ?2, ?3, ?4)",
+            (source.id, source.project, source.path, source.is_bound),
         )
         return source
 
@@ -65,12 +106,12 @@ class Passages:
         self._connection.execute(f"DELETE FROM pages WHERE {condition}", values)
 
     def put_page(
-        self, source: Source, page: str, stamp: str, time: float, parts: Iterable[tuple[str, str]]
+        self, source: Source, page: str, stamp: str, time: float, parts: Iterable[PageText]
     ) -> None:
-        """Replace a page's passages with (title, text) parts. Unchanged ones keep id and vector."""
+        """Replace a page's passages. Unchanged ones keep their id and vector."""
         if not self._connection.execute("SELECT 1 FROM sources WHERE id = ?", (source.id,)).get:
             return  # Another process unbound it while the page was being read.
-        parts_by_id = {self._identity.digest(source.id, page, *part): part for part in parts}
+        parts_by_id = {self._id_of(source, page, part): part for part in parts}
         rows = self._connection.execute(
             """DELETE FROM passages WHERE source = ? AND page = ?
                AND id NOT IN (SELECT value FROM json_each(?)) RETURNING doc""",
@@ -79,32 +120,49 @@ class Passages:
         removed = [doc for (doc,) in rows]
         self.index.remove(removed)
         self._graph.remove_mentions("passage", removed)
-        for passage_id, (title, text) in parts_by_id.items():
-            index_terms, size = terms_with_concepts(f"{title}\n{text}")
+        for passage_id, part in parts_by_id.items():
+            index_terms, size = terms_with_concepts(part.indexed_text)
             doc = self._connection.execute(
-                """INSERT INTO passages (id, source, page, state, size, time, title, text)
-                   VALUES (?, ?, ?, 'live', ?, ?, ?, ?)
+                """INSERT INTO passages
+                   (id, source, page, state, size, time, title, text, kind, labels, expires)
+                   VALUES (?, ?, ?, 'live', ?, ?, ?, ?, ?, ?, ?)
                    ON CONFLICT DO NOTHING RETURNING doc""",
-                (passage_id, source.id, page, size, time, title, text),
+                (passage_id, source.id, page, size, time, *part),
             ).get
             if doc is not None:
                 self.index.add(doc, index_terms)
-                self._graph.add_mentions("passage", doc, f"{title}\n{text}")
+                self._graph.add_mentions("passage", doc, f"{part.title}\n{part.text}")
         self._connection.execute(
-            "INSERT OR REPLACE INTO pages (source, page, stamp) VALUES (?, ?, ?)",
+            """INSERT INTO pages (source, page, stamp) VALUES (?, ?, ?)
+               ON CONFLICT DO UPDATE SET stamp = excluded.stamp""",
             (source.id, page, stamp),
         )
 
+    def put_revisions(
+        self, source: Source, page: str, revisions: Sequence[Sequence[object]], is_corrected: bool
+    ) -> None:
+        """Store the summaries of a published memory's revisions with its page."""
+        self._connection.execute(
+            "UPDATE pages SET revisions = ?, is_corrected = ? WHERE source = ? AND page = ?",
+            (json.dumps(revisions), is_corrected, source.id, page),
+        )
+
+    def _id_of(self, source: Source, page: str, part: PageText) -> str:
+        published = (part.kind, part.labels or "") if part.kind else ()
+        return self._identity.digest(source.id, page, part.title, part.text, *published)
+
     def rewrite_page(self, source: Source, page: str, redact: Callable[[str], str]) -> None:
-        """Apply `redact` to the titles and texts of a page's passages."""
+        """Apply `redact` to the titles, texts and labels of a page's passages."""
         rows = self._connection.execute(
-            """SELECT stamp, time, title, text FROM pages JOIN passages USING (source, page)
+            """SELECT stamp, time, title, text, kind, labels, expires
+               FROM pages JOIN passages USING (source, page)
                WHERE source = ? AND page = ? ORDER BY doc""",
             (source.id, page),
         )
-        stamps, times, titles, texts = zip(*rows, strict=True)
-        parts = zip(map(redact, titles), map(redact, texts), strict=True)
-        self.put_page(source, page, stamps[0], times[0], parts)
+        stored = list(rows)
+        stamp, time, *_ = stored[0]
+        parts = [PageText(*fields).redacted(redact) for _, _, *fields in stored]
+        self.put_page(source, page, stamp, time, parts)
 
     def count_pages(self, source: Source) -> int:
         """Count the source's pages. In a portable repository only recallable memories count."""
@@ -119,18 +177,24 @@ class Passages:
         return [datetime.fromtimestamp(x, UTC) for x in times if x is not None]
 
     def erase_purged(self) -> None:
-        """Erase the passages read from the published files of memories that are purged here."""
+        """Erase the passages read from the published files of memories that are purged here.
+
+        That is by the memory's author, or by the writer of a head. See `RevisionSummary`.
+        """
         rows = self._connection.execute(
             f"""DELETE FROM passages WHERE page GLOB '{PUBLISHED_PREFIX}*' AND EXISTS (
                     SELECT 1 FROM log JOIN memories ON memories.id = subject
-                    WHERE log.id = substr(page, {len(PUBLISHED_PREFIX) + 1}, 32)
+                    WHERE log.id IN (
+                        SELECT substr(passages.page, {len(PUBLISHED_PREFIX) + 1}, 32) UNION ALL
+                        SELECT value ->> 1 FROM pages, json_each(revisions) WHERE value ->> 3
+                        AND pages.source = passages.source AND pages.page = passages.page)
                     AND memories.state = 'purged') RETURNING doc"""
         )
         docs = [doc for (doc,) in rows]
         self.index.remove(docs)
         self._graph.remove_mentions("passage", docs)
 
-    def sizes(self, visibility: Visibility) -> Mapping[int, int]:
+    def sizes(self, visibility: Visibility, *, published: bool = True) -> Mapping[int, int]:
         """Return the length in terms of each visible passage, by document."""
         sources = tuple(source.id for source in self.sources(visibility))
         if not (sources and visibility.pages):
@@ -141,13 +205,15 @@ class Passages:
                ORDER BY doc DESC LIMIT 1"""
         ).get
         # Bound folders can overlap, and a file counts once.
-        query = """SELECT doc, size FROM (
+        query = f"""SELECT doc, size FROM (
                        SELECT source, page, min(sources.rowid) FROM sources CROSS JOIN pages
                        ON source = id WHERE id IN (SELECT value FROM json_each(?))
+                       AND (? OR page NOT GLOB '{PUBLISHED_PREFIX}*')
                        GROUP BY path || '/' || page
                    ) CROSS JOIN passages USING (source, page)"""
+        values = json.dumps(sources), published
         return self._cache.get(
-            sources, version, lambda: dict(self._connection.execute(query, (json.dumps(sources),)))
+            values, version, lambda: dict(self._connection.execute(query, values))
         )
 
     def written_between(self, start: datetime, end: datetime) -> dict[int, float]:
@@ -163,10 +229,28 @@ class Passages:
 
     def _rows(self, condition: str, bindings: SqlBindings) -> Iterator[tuple[int, Passage]]:
         rows = self._connection.execute(
-            f"""SELECT doc, passages.id, project, path, page, time, title, text
+            f"""SELECT doc, passages.id, project, path, page, time,
+                title, text, kind, labels, expires
                 FROM passages JOIN sources ON sources.id = source WHERE {condition}""",
             bindings,
         )
-        for doc, passage_id, project, folder, page, time, title, text in rows:
-            moment = datetime.fromtimestamp(time, UTC)
-            yield doc, Passage(passage_id, project, title, text, moment, f"{folder}/{page}")
+        for doc, passage_id, project, folder, page, time, *fields in rows:
+            part, moment = PageText(*fields), datetime.fromtimestamp(time, UTC)
+            common = passage_id, project, part.title, part.text, moment, f"{folder}/{page}"
+            if part.kind is None:
+                yield doc, Passage(*common)
+                continue
+            name = page.removeprefix(PUBLISHED_PREFIX).partition("/")[0]
+            tags, triggers, paths = part.parsed_labels
+            yield (
+                doc,
+                PublishedMemory(
+                    *common,
+                    name=name,
+                    kind=Kind(part.kind),
+                    tags=tags,
+                    triggers=triggers,
+                    anchors=tuple(map(Anchor, paths)),
+                    expires=datetime.fromtimestamp(part.expires, UTC) if part.expires else None,
+                ),
+            )

@@ -3,12 +3,16 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from afterword.text.escaping import replace_invalid_characters
+from afterword.text.portable_labels import labels_in
+from afterword.text.secrets import find_secrets
 
 _ID = re.compile(r"[0-9a-f]{64}")
+_MEMORY_ID = re.compile(r"[0-9a-f]{32}")
 _YEARS = range(2, 9999)  # Any time zone can show these.
 
 
@@ -20,8 +24,17 @@ class PublishedContent:
     text: str
     kind: str
     tags: tuple[str, ...]
-    date: datetime
+    date: datetime = field(compare=False)
+    """Not compared, since two people can make the same correction."""
     expires: datetime | None
+
+    def secret_kinds(self) -> Iterator[str]:
+        """Yield the kind of each secret in any of its fields."""
+        tags, triggers, anchors = labels_in(self.tags)
+        for text in (self.title, self.text, self.kind, *triggers):
+            yield from (x.kind for x in find_secrets(text))
+        for label in (*tags, *anchors):
+            yield from (x.kind for x in find_secrets(label, is_id=True))
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,12 @@ class PublishedRevision:
     memory: str
     parents: tuple[str, ...]
     content: PublishedContent | None
+    correction: str | None = None
+    """If it is not the author's, the publishing id of the memory that it came from."""
+
+    @property
+    def writer(self) -> str:
+        return self.correction or self.memory
 
     def markdown(self) -> str:
         """Serialize the revision as Markdown with front matter.
@@ -38,6 +57,7 @@ class PublishedRevision:
         The values are JSON, which is YAML too, and cannot break out of their line.
         """
         header: dict[str, object] = {"memory": self.memory, "parents": sorted(self.parents)}
+        header["correction"] = self.correction
         header["status"] = "active" if self.content else "revoked"
         if content := self.content:
             header |= {"title": content.title, "kind": content.kind, "tags": content.tags}
@@ -57,6 +77,10 @@ def with_line_feeds(text: str) -> str:
 
 def file_name(markdown: str) -> str:
     return f"{hashlib.sha256(markdown.encode()).hexdigest()}.md"
+
+
+def is_revision_name(name: str) -> bool:
+    return name.endswith(".md") and _ID.fullmatch(name.removesuffix(".md")) is not None
 
 
 def parse(name: str, data: bytes) -> PublishedRevision:
@@ -88,7 +112,10 @@ def _parse_markdown(markdown: str) -> PublishedRevision:
             _parse_time(header["date"]),
             _parse_time(header["expires"]) if "expires" in header else None,
         )
-    return PublishedRevision(str(header["memory"]), tuple(header["parents"]), content)
+    correction = header.get("correction")
+    if correction is not None and not _MEMORY_ID.fullmatch(correction):
+        raise ValueError(correction)
+    return PublishedRevision(str(header["memory"]), tuple(header["parents"]), content, correction)
 
 
 def _parse_time(text: str) -> datetime:

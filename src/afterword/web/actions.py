@@ -7,6 +7,7 @@ from typing import Any, cast
 from afterword.api.library import Library
 from afterword.api.writer import FIELD_NAMES, Fields
 from afterword.errors import InvalidInput, NotFound
+from afterword.records import Memory
 from afterword.web.params import RequestParams
 from afterword.web.worker import HERE
 
@@ -70,9 +71,17 @@ def _remember(library: Library, params: RequestParams) -> ActionResult:
     return ActionResult(f"memory?id={outcome.id}", outcome.note or "", undo)
 
 
-def _update(library: Library, params: RequestParams) -> None:
-    if params.values.keys() & FIELD_NAMES:
-        library.update(params["id"], text=params.get("text"), **_fields(params))
+def _update(library: Library, params: RequestParams) -> ActionResult | None:
+    if not params.values.keys() & FIELD_NAMES:
+        return None
+    outcome = library.update(params["id"], text=params.get("text"), **_fields(params))
+    return ActionResult(note=outcome.note or "")
+
+
+def _forget(library: Library, params: RequestParams) -> ActionResult:
+    outcome = library.forget(params["id"])
+    is_revocation = isinstance(outcome.record, Memory) and outcome.record.corrects
+    return ActionResult(note=(outcome.note or "") if is_revocation else "")
 
 
 def _fields(params: RequestParams) -> Fields:
@@ -144,7 +153,7 @@ ACTIONS = {
     "remember": PageAction(_remember),
     "update": PageAction(_update, _ID),
     "revert": PageAction(lambda x, params: x.truth.revert(params["id"], params["to"]), _ID),
-    "forget": PageAction(lambda x, params: x.forget(params["id"]), _ID),
+    "forget": PageAction(_forget, _ID),
     "restore": PageAction(lambda x, params: x.restore(params["id"]), _ID),
     "configure": PageAction(_configure),
     "rename": PageAction(lambda x, params: x.projects.rename(params["name"])),

@@ -10,7 +10,7 @@ from afterword.api.library import Library
 from afterword.api.pagination import paginate
 from afterword.api.reader import TOPICS, Topic
 from afterword.errors import NotFound
-from afterword.records import Hit, Memory, Message, Record, Trust
+from afterword.records import Hit, Memory, Message, PublishedMemory, Record, Trust
 from afterword.text.token_estimate import estimate_tokens
 from afterword.web.params import RequestParams
 
@@ -107,6 +107,8 @@ def _branch(library: Library, params: RequestParams) -> Values:
 def _memory(library: Library, params: RequestParams) -> Values:
     detail, hit = library.show(params["id"]), _describer(library)
     record = detail.record
+    if isinstance(record, PublishedMemory):
+        return {"hit": hit(record), "published": record, "message": None, "evidence": []}
     if not isinstance(record, Memory):
         message = record if isinstance(record, Message) else None
         evidence = [] if message else library.describe(detail.messages)

@@ -46,6 +46,7 @@ READ_ONLY_COMMANDS: dict[str, AllowedArguments | None] = {
     "": AllowedArguments(("--version",)),
     "doctor": AllowedArguments(),
     "graph": AllowedArguments(("--depth",), takes_operands=True),
+    "portable check": AllowedArguments(("--base",), takes_operands=True),
     "inject": AllowedArguments(("--targets",)),
     "inject --check": AllowedArguments(("--targets", "--id", "--auto"), takes_operands=True),
 }
@@ -64,7 +65,7 @@ PERSON_ONLY_COMMANDS = frozenset(
     {
         *("restore", "undo", "revert", "purge", "unpin", "harvest", "evidence", "import", "export"),
         *("setup", "install", "uninstall", "mcp", "hook", "engine", "lock", "unlock", "notify"),
-        *("audit", "backup", "portable publish", "ui", "distill"),
+        *("audit", "backup", "portable publish", "portable settle", "ui", "distill"),
         *("review keep", "review both", "review accept"),
         *("review", "review approve", "review reject", "config set", "config unset"),
         *("project link", "project unlink", "project rename", "project export", "project delete"),

@@ -127,6 +127,11 @@ class ExcerptSelector:
                 chosen.setdefault(each.record.id, each)
         return list(chosen.values())
 
+    def lasting_instructions(self) -> Iterator[Excerpt]:
+        """Yield the standing instructions that nothing later seems to reverse."""
+        found = self._tables.excerpts.instructions(self._view, _MAX_INSTRUCTIONS)
+        return (each for doc, each in found.items() if self.stands(doc, each))
+
     def about_files(self, paths: Iterable[str]) -> set[int]:
         """Return the documents of the latest commits and rounds that changed these files."""
         if self._is_off:

@@ -5,11 +5,12 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from afterword.store.published import RevisionSummary
 from afterword.store.publishing_ids import MEMORIES, MEMORY_PREFIX
 
 if TYPE_CHECKING:
@@ -17,30 +18,56 @@ if TYPE_CHECKING:
 
 MARKER = "afterword-portable.txt"
 FORMAT = "Afterword portable repository, format 1"
+UPGRADE_NOTICE = "0-upgrade-afterword-to-read-this-memory.txt"
+"""Stands beside a correction. An earlier release names the first file that it cannot verify."""
 MAX_REVISION_BYTES = 256 * 1024
 _MEMORY_FOLDER = re.compile(rf"{MEMORY_PREFIX}[0-9a-f]{{32}}")
 _MIN_VERIFIED = 50
 
 
 class Lineage(NamedTuple):
-    """The head revisions of one published memory, by id, or why they cannot be read."""
+    """The revisions of one published memory, by hash, or why they cannot be read."""
 
-    heads: "Mapping[str, PublishedRevision]"
+    revisions: "Mapping[str, PublishedRevision]"
     damage: str | None = None
+
+    @property
+    def heads(self) -> "dict[str, PublishedRevision]":
+        parents = {parent for each in self.revisions.values() for parent in each.parents}
+        return {name: each for name, each in self.revisions.items() if name not in parents}
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether its heads differ. Two people may well revoke or correct it in the same way."""
+        return len({each.content for each in self.heads.values()}) > 1
 
     @property
     def error(self) -> str | None:
         """Why the memory is withheld (damage or a fork), or None."""
-        forked = f"it has forked into {len(self.heads)} revisions" if len(self.heads) > 1 else None
+        forked = f"it has forked into {len(self.heads)} revisions" if self.is_forked else None
         return self.damage or forked
 
     @property
     def content(self) -> "PublishedContent | None":
         return None if self.error else next((x.content for x in self.heads.values()), None)
 
+    def summaries(self, fingerprint: Callable[[str], str]) -> list[RevisionSummary]:
+        heads = self.heads
+        return [
+            RevisionSummary(
+                name, x.writer, fingerprint(x.content.text) if x.content else None, name in heads
+            )
+            for name, x in self.revisions.items()
+        ]
+
 
 def is_repository(root: Path) -> bool:
     return os.path.lexists(root / MARKER)
+
+
+def may_be_repository(root: Path) -> bool:
+    """Whether it is one, or is gone, as on a branch without it. Its memories then go too."""
+    return is_repository(root) or not root.exists()
 
 
 def is_memory_folder(name: str) -> bool:
@@ -50,7 +77,7 @@ def is_memory_folder(name: str) -> bool:
 def format_error(root: Path) -> str | None:
     """Return an error message unless the marker file names the supported format."""
     with suppress(OSError, ValueError):
-        if _read_bytes(root / MARKER).decode("utf-8-sig").strip() == FORMAT:
+        if read_bytes(root / MARKER).decode("utf-8-sig").strip() == FORMAT:
             return None
     return f"{MARKER} names no format that this release reads"
 
@@ -65,8 +92,13 @@ def memory_folders(root: Path) -> list[Path]:
         return []
 
 
+def lineages(root: Path) -> dict[str, Lineage]:
+    """Read and verify every memory, by the id under which it is published."""
+    return {x.name.removeprefix(MEMORY_PREFIX): lineage(x) for x in memory_folders(root)}
+
+
 def lineage(folder: Path) -> Lineage:
-    """Read and verify a memory's revisions, and return its heads.
+    """Read and verify a memory's revisions.
 
     One bad file invalidates them all, or damaging a revocation would bring its parent back.
     """
@@ -84,14 +116,14 @@ def lineage(folder: Path) -> Lineage:
     parents = {parent for each in revisions.values() for parent in each.parents}
     if missing := parents - revisions.keys():
         return Lineage({}, f"{min(missing)}.md is missing")
-    return Lineage({name: each for name, each in revisions.items() if name not in parents})
+    return Lineage(revisions)
 
 
 def revision(path: Path) -> "PublishedRevision":
     """Read and verify one revision file. Raises ValueError and OSError."""
     from afterword.text.portable_format import parse  # Most recalls find no file changed.
 
-    found = parse(path.name, _read_bytes(path))
+    found = parse(path.name, read_bytes(path))
     if MEMORY_PREFIX + found.memory != path.parent.name:
         raise ValueError("belongs to another memory")
     return found
@@ -152,10 +184,11 @@ def _fingerprint(folder: Path) -> str:
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return sorted((x for x in entries if not x.name.startswith(".")), key=lambda x: x.name)
+        listed = (x for x in entries if not (x.name.startswith(".") or x.name == UPGRADE_NOTICE))
+        return sorted(listed, key=lambda x: x.name)
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     status = path.lstat()
     if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_REVISION_BYTES:
         raise ValueError("is not a regular file of at most 256 KiB")

@@ -8,9 +8,11 @@ from itertools import islice
 from pathlib import Path
 
 from afterword.recall.sources import portable
-from afterword.records import Source
+from afterword.records import Kind, Source
 from afterword.store.database import Database
+from afterword.store.wiki import PageText
 from afterword.text.escaping import replace_invalid_characters
+from afterword.text.portable_labels import Labels, labels_in
 from afterword.text.secrets import redact
 from afterword.text.titles import truncate
 
@@ -19,6 +21,7 @@ MAX_PAGES = 20_000
 _SUFFIXES = (".md", ".markdown")
 _PAGES_PER_WRITE = 50
 _TITLE_CHARACTERS = 200
+_MAX_LABELS, _LABEL_CHARACTERS = 64, 500
 # Rescans are throttled: a host waits this multiple of the last scan's duration, which bounds the
 # share of time spent on a large folder. A small one is not throttled, so it is always current.
 _THROTTLE_FACTOR = 20
@@ -51,7 +54,8 @@ class Wiki:
         nested: list[str] = []
         is_portable = portable.is_repository(root)
         pages = portable.pages(root, known, deadline) if is_portable else _scan_pages(root, nested)
-        found = dict(islice(pages, MAX_PAGES))
+        # A watched folder that has lost its marker must not turn into a wiki.
+        found = dict(islice(pages, MAX_PAGES)) if is_portable or source.is_bound else {}
         scan_seconds = time.monotonic() - started
         delay = scan_seconds * _THROTTLE_FACTOR if scan_seconds > _UNTHROTTLED_SCAN_SECONDS else 0.0
         changed = [page for page, fingerprint in found.items() if known.get(page) != fingerprint]
@@ -65,7 +69,10 @@ class Wiki:
                 delay = 0.0
                 break
             fingerprints = {x: found[x] for x in changed[start:][:_PAGES_PER_WRITE]}
-            problems += self._index_pages(source, fingerprints, is_portable)
+            if is_portable:
+                self._index_published(source, fingerprints)
+            else:
+                problems += self._index_pages(source, fingerprints)
             if progress:
                 progress("Reading pages", min(start + _PAGES_PER_WRITE, len(changed)), len(changed))
         if removed := [page for page in removed if page in known]:
@@ -100,26 +107,37 @@ class Wiki:
         except OSError:
             return False
 
-    def _index_pages(
-        self, source: Source, fingerprints: dict[str, str], is_portable: bool
-    ) -> list[str]:
+    def _index_pages(self, source: Source, fingerprints: dict[str, str]) -> list[str]:
         pages, problems = {}, []
         for page in fingerprints:
             try:
-                pages[page] = (_read_published if is_portable else _read_page)(
-                    Path(source.path, page)
-                )
+                pages[page] = _read_page(Path(source.path, page))
             except (OSError, ValueError) as error:
                 reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
                 problems.append(f"{page}: {reason}")
                 pages[page] = 0.0, []
         with self._database.write() as tables:
             for page, (modified, parts) in pages.items():
-                clean = [(tables.blocklist.redact(x), tables.blocklist.redact(y)) for x, y in parts]
+                clean = [each.redacted(tables.blocklist.redact) for each in parts]
                 tables.passages.put_page(source, page, fingerprints[page], modified, clean)
-            if is_portable:
-                tables.passages.erase_purged()
         return problems
+
+    def _index_published(self, source: Source, fingerprints: dict[str, str]) -> None:
+        """Store each memory's revisions without their text, and if it is bound its active head."""
+        pages = []
+        for page in fingerprints:
+            folder, name, *head = page.split("/")
+            lineage = portable.lineage(Path(source.path, folder, name))
+            is_read = source.is_bound and head and head[0].removesuffix(".md") in lineage.heads
+            pages.append((page, lineage, *_read_published(lineage if is_read else None)))
+        with self._database.write() as tables:
+            for page, lineage, date, parts in pages:
+                clean = [each.redacted(tables.blocklist.redact) for each in parts]
+                tables.passages.put_page(source, page, fingerprints[page], date, clean)
+                if summaries := lineage.summaries(tables.memories.fingerprint):
+                    is_corrected = any(x.correction for x in lineage.revisions.values())
+                    tables.passages.put_revisions(source, page, summaries, is_corrected)
+            tables.passages.erase_purged()
 
 
 def is_real_directory(folder: Path) -> bool:
@@ -133,8 +151,8 @@ def is_real_directory(folder: Path) -> bool:
         return False
 
 
-def _read_page(path: Path) -> tuple[float, list[tuple[str, str]]]:
-    """Return a page's modification time and its redacted (title, text) passages."""
+def _read_page(path: Path) -> tuple[float, list[PageText]]:
+    """Return a page's modification time and its redacted passages."""
     from afterword.text.chunking import chunk_markdown  # Most recalls find no page changed.
 
     status = path.stat()
@@ -145,22 +163,34 @@ def _read_page(path: Path) -> tuple[float, list[tuple[str, str]]]:
         raise UnicodeError  # Most likely UTF-16, in which no secret would be recognized.
     markdown = redact(replace_invalid_characters(markdown))
     parts = [
-        (truncate(x.heading or path.stem, _TITLE_CHARACTERS), x.text)
+        PageText(truncate(x.heading or path.stem, _TITLE_CHARACTERS), x.text)
         for x in chunk_markdown(markdown)
     ]
     return status.st_mtime, parts
 
 
-def _read_published(path: Path) -> tuple[float, list[tuple[str, str]]]:
-    """Return a published memory's date, and its whole text as one passage.
-
-    A folder's path means a revoked, expired or withheld memory, which has no passage.
-    """
-    content = None if portable.is_memory_folder(path.name) else portable.revision(path).content
-    if content is None:
+def _read_published(lineage: portable.Lineage | None) -> tuple[float, list[PageText]]:
+    """Return a published memory's date, and its whole text as one redacted passage."""
+    if lineage is None or (content := lineage.content) is None:
         return 0.0, []
-    title = truncate(redact(content.title), _TITLE_CHARACTERS)
-    return content.date.timestamp(), [(title, redact(content.text))]
+
+    def clean(labels: Iterable[str], *, is_id: bool) -> tuple[str, ...]:
+        lines = (" ".join(replace_invalid_characters(x).splitlines()) for x in labels)
+        return tuple(redact(x, is_id=is_id)[:_LABEL_CHARACTERS] for x in islice(lines, _MAX_LABELS))
+
+    tags, triggers, anchors = labels_in(content.tags)
+    labels = Labels(
+        clean(tags, is_id=True), clean(triggers, is_id=False), clean(anchors, is_id=True)
+    )
+    part = PageText(
+        truncate(redact(content.title), _TITLE_CHARACTERS),
+        redact(content.text),
+        # The kind is rendered without quotes, so it cannot be just any text.
+        content.kind if content.kind in list(Kind) else Kind.FACT.value,
+        "\n".join(labels.as_tags()),
+        content.expires.timestamp() if content.expires else None,
+    )
+    return content.date.timestamp(), [part]
 
 
 def _scan_pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:

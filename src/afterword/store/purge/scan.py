@@ -15,7 +15,7 @@ _TEXT_COLUMNS: dict[LargeTable, str] = {
     "bodies": "body",
     "messages": "text, speaker, ref, metadata",
     "excerpts": "parts, branch, folder",
-    "passages": "title, text",
+    "passages": "title, text, labels",
 }
 
 

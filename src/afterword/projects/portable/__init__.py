@@ -1,0 +1,1 @@
+"""The portable repository: finding, publishing, settling and checking one."""

@@ -1,0 +1,99 @@
+"""Queries about the published memories of portable repositories, and the library's own of them."""
+
+import json
+from typing import NamedTuple
+
+import apsw
+
+from afterword.store.publishing_ids import PUBLISHED_PREFIX
+from afterword.store.visibility import Visibility
+from afterword.store.wiki import SOURCE_IN_SCOPE
+
+_NAME = f"substr(page, {len(PUBLISHED_PREFIX) + 1}, 32)"
+# Two clones of one repository can both be bound, and a memory counts once.
+_PASSAGES = f"""SELECT doc, size, kind, labels, page, source, min(sources.rowid)
+    FROM sources CROSS JOIN passages ON source = sources.id AND page GLOB '{PUBLISHED_PREFIX}*'
+    WHERE {SOURCE_IN_SCOPE} AND kind NOT NULL GROUP BY {_NAME}"""
+
+
+class RevisionSummary(NamedTuple):
+    """What the library keeps about a published revision. It has no text."""
+
+    hash: str
+    writer: str
+    """The publishing id of the memory that it was published from."""
+    fingerprint: str | None
+    """Of its text. None for a revocation."""
+    is_head: bool
+
+
+class StoredLineage(NamedTuple):
+    """The revisions of one published memory in one folder."""
+
+    name: str
+    folder: str
+    is_bound: bool
+    revisions: tuple[RevisionSummary, ...]
+
+
+class Published:
+    """Reads the rows of `pages` and `passages` that come from portable repositories."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._connection = connection
+
+    def sizes(self, view: Visibility) -> dict[int, int]:
+        """Return the length in terms of each visible one, by document.
+
+        The project's own are left out, unless a teammate has corrected them.
+        """
+        query = f"""SELECT doc, size FROM ({_PASSAGES}) CROSS JOIN pages USING (source, page)
+            WHERE is_corrected OR NOT EXISTS (
+                SELECT 1 FROM log JOIN memories ON memories.id = subject
+                WHERE log.id = {_NAME} AND project = :project)"""
+        return dict(self._connection.execute(query, view.bindings)) if view.pages else {}
+
+    def docs(self, view: Visibility, *, kind: str | None = None, label: str = "") -> list[int]:
+        """Return the visible ones' documents, of one kind and with `label` in their labels."""
+        query = f"""SELECT doc FROM ({_PASSAGES})
+                    WHERE kind = coalesce(:kind, kind) AND instr(labels || ' ', :label)"""
+        rows = self._connection.execute(query, {**view.bindings, "kind": kind, "label": label})
+        return [doc for (doc,) in rows] if view.pages else []
+
+    def corrected(self, view: Visibility) -> tuple[StoredLineage, ...]:
+        """Return those that someone other than the author has changed, here or in the folder."""
+        rows = self._connection.execute(
+            f"""SELECT {_NAME}, path, is_bound, revisions FROM sources
+                CROSS JOIN pages INDEXED BY pages_corrected ON source = sources.id AND is_corrected
+                WHERE {SOURCE_IN_SCOPE}
+                UNION
+                SELECT corrects, path, is_bound, revisions FROM sources CROSS JOIN (
+                    SELECT corrects FROM memories INDEXED BY memories_correcting
+                    WHERE corrects NOT NULL AND project = :project
+                ) CROSS JOIN pages ON source = sources.id
+                    AND page >= '{PUBLISHED_PREFIX}' || corrects
+                    AND page < '{PUBLISHED_PREFIX}' || corrects || '~'
+                WHERE {SOURCE_IN_SCOPE} AND revisions NOT NULL""",
+            {"project": view.project, "personal": True},
+        )
+        return tuple(
+            StoredLineage(name, path, bool(is_bound), _parse_revisions(revisions))
+            for name, path, is_bound, revisions in rows
+        )
+
+    def heads_of(self, passage_id: str) -> tuple[str, ...]:
+        """Return the hashes of the heads that a passage was read from. Several can agree."""
+        query = "SELECT revisions FROM passages JOIN pages USING (source, page) WHERE id = ?"
+        stored = self._connection.execute(query, (passage_id,)).get
+        return tuple(x.hash for x in _parse_revisions(stored or "[]") if x.is_head)
+
+    def correction_of(self, name: str, project: str | None) -> str | None:
+        """Return the id of the project's memory that corrects a published one."""
+        query = """SELECT id FROM memories INDEXED BY memories_correcting
+                   WHERE corrects = ? AND project = ? ORDER BY head DESC LIMIT 1"""
+        memory_id: str | None = self._connection.execute(query, (name, project)).get
+        return memory_id
+
+
+def _parse_revisions(stored: str) -> tuple[RevisionSummary, ...]:
+    return tuple(RevisionSummary(*each) for each in json.loads(stored))
