@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import apsw
 
+from afterword.records import Source
 from afterword.store.publishing_ids import PUBLISHED_PREFIX
 from afterword.store.visibility import Visibility
 from afterword.store.wiki import SOURCE_IN_SCOPE
@@ -80,6 +81,15 @@ class Published:
             StoredLineage(name, path, bool(is_bound), _parse_revisions(revisions))
             for name, path, is_bound, revisions in rows
         )
+
+    def revoked_pages(self, source: Source) -> set[str]:
+        """Return the pages of the corrected memories whose heads are all revocations."""
+        query = "SELECT page, revisions FROM pages WHERE source = ? AND is_corrected"
+        return {
+            page
+            for page, revisions in self._connection.execute(query, (source.id,))
+            if not any(x.is_head and x.fingerprint for x in _parse_revisions(revisions))
+        }
 
     def heads_of(self, passage_id: str) -> tuple[str, ...]:
         """Return the hashes of the heads that a passage was read from. Several can agree."""

@@ -1,12 +1,15 @@
 """Correcting and revoking a teammate's memory, and settling competing versions."""
 
 import asyncio
+import shutil
 
 import httpx2
 import pytest
 from support.cli import run, run_json
+from support.history import git
 from support.library import as_agent, texts
 
+import afterword
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.sources import portable
 from afterword.web.app import Site
@@ -198,3 +201,37 @@ def test_the_page_edits_and_forgets_it(me, original):
         post("forget", id=published)
         runner.run(client.aclose())
     assert me.recalls("staging") == [] and len(me.publish().revoked) == 1
+
+
+def test_a_correction_survives_an_export(ann, me, teammate, original, tmp_path):
+    me.library.update(me.id_of("staging"), text=NEW)
+    me.library.export_file(tmp_path / "export.jsonl")
+    (moved := teammate("moved")).pull(ann)
+    moved.bind()
+    moved.library.import_file(tmp_path / "export.jsonl")
+    result = moved.publish()
+    assert (moved.recalls("staging"), len(result.changed), result.added) == ([NEW], 1, [])
+
+
+def test_a_second_clone_is_watched_once_it_is_noticed(ann, me, original, tmp_path):
+    me.library.update(me.id_of("staging"), text=NEW)
+    me.share()
+    for clone in (ann.clone, me.clone):
+        git(clone, "remote", "add", "origin", "https://git.example/team/app.git")
+    assert ann.recalls("staging") == [OLD]
+    git(tmp_path, "clone", str(me.clone), "second")
+    git(tmp_path / "second", "remote", "set-url", "origin", "https://git.example/team/app.git")
+    with afterword.open(tmp_path / "second", home=tmp_path / "ann" / "home") as second:
+        assert "corrected" in second.portable.take_notices()[0]
+        assert second.recall("staging") == []
+
+
+def test_a_revocation_outlasts_the_deletion_of_its_folder(ann, me, original):
+    me.library.forget(me.id_of("staging"))
+    (page,) = me.share(ann).revoked
+    assert ann.recalls("staging") == []
+    shutil.rmtree((ann.folder / page).parent)
+    assert ann.recalls("staging") == ann.publish().added == []
+    ann.library.update(original.id, text=NEW)
+    assert len(ann.publish().added) == 1
+    assert [(x.text, x.marks) for x in ann.library.recall("staging")] == [(NEW, ("pinned",))]

@@ -17,7 +17,17 @@ from afterword.memory.validation import (
     validate_fields,
 )
 from afterword.memory.write_transaction import WriteTransaction
-from afterword.records import Author, Importance, Memory, Proposal, Quote, Scope, State, Trust
+from afterword.records import (
+    Author,
+    Correction,
+    Importance,
+    Memory,
+    Proposal,
+    Quote,
+    Scope,
+    State,
+    Trust,
+)
 from afterword.text.date_formats import parse_time
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.secrets import redact
@@ -106,6 +116,8 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
     if isinstance(words := (quote := normalize_keys(row.get("quote"))).get("text"), str):
         words = txn.tables.blocklist.redact(redact(replace_invalid_characters(words)))
         built = replace(built, quote=Quote(words[:MAX_TEXT_BYTES], quote.get("is_typed") is True))
+    if not is_personal and trust is Trust.CONFIRMED:
+        built = replace(built, corrects=_parse_correction(normalize_keys(row.get("corrects"))))
     if isinstance(fingerprints := row.get("settled"), list):
         built = replace(
             built,
@@ -129,6 +141,13 @@ def _build_memory(txn: WriteTransaction, row: Row, fields: dict[str, Any]) -> Me
     elif trust is Trust.AGENT:
         provenance = replace(provenance, author=Author.AGENT)
     return replace(built, provenance=provenance)
+
+
+def _parse_correction(row: Row) -> Correction | None:
+    name, hashes = str(row.get("name")), row.get("revisions")
+    if not (re.fullmatch(ID_PATTERN, name) and isinstance(hashes, list)):
+        return None
+    return Correction(name, tuple(x for x in map(str, hashes) if re.fullmatch("[0-9a-f]{64}", x)))
 
 
 def _parse_refs(row: Row) -> tuple[str, ...]:

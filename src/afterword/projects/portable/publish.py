@@ -77,6 +77,9 @@ def _plan(
         if lineage.damage:
             continue
         version = compare(tables, memory, lineage.summaries(tables.memories.fingerprint))
+        # The folder of a revoked memory may have been deleted since.
+        if not lineage.revisions and memory.id in txn.view.outdated:
+            version = Version.OUTDATED
         # What is purged has to go, whoever has reworded it.
         if version is not Version.CURRENT and memory.state is not State.PURGED:
             if memory.is_active:

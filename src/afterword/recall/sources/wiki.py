@@ -59,7 +59,7 @@ class Wiki:
         scan_seconds = time.monotonic() - started
         delay = scan_seconds * _THROTTLE_FACTOR if scan_seconds > _UNTHROTTLED_SCAN_SECONDS else 0.0
         changed = [page for page, fingerprint in found.items() if known.get(page) != fingerprint]
-        removed = list(known.keys() - found.keys())
+        removed = self._removed(source, known.keys() - found.keys(), found)
         problems = [f"{x}: published memories need their own `source add`" for x in nested]
         if len(found) == MAX_PAGES:
             problems.append(f"any page beyond the first {MAX_PAGES:,}")
@@ -80,6 +80,14 @@ class Wiki:
                 tables.passages.drop_pages(source, removed)
         self._next_scan_at[source.id], self._fingerprints[source.path] = started + delay, found
         return problems
+
+    def _removed(self, source: Source, missing: set[str], found: Iterable[str]) -> list[str]:
+        """Return the missing pages to drop. A teammate's revocation outlasts its deleted folder."""
+        if not missing:
+            return []
+        with self._database.read() as tables:
+            revoked = tables.published.revoked_pages(source)
+        return list(missing - (revoked - {page.rpartition("/")[0] for page in found}))
 
     def is_due(self, source: Source) -> bool:
         """Whether the throttle allows another scan of the folder."""
