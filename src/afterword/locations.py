@@ -84,7 +84,7 @@ class Locations:
         return self.models_dir.with_name("hooks")
 
     @cached_property
-    def start_sockets(self) -> Path:
+    def hook_sockets(self) -> Path:
         return self.hooks / "sockets"
 
     @cached_property

@@ -42,7 +42,7 @@ STEPS = """
 import contextlib, json, os, pathlib, subprocess, sys
 import afterword
 from afterword.cli import main
-from afterword.hosts.installers.hook_entries import command_of
+from afterword.hosts.installers.hook_commands import command_of
 
 with contextlib.suppress(SystemExit):
     main(["install", "acme"])
@@ -51,7 +51,7 @@ hook = command_of(hooks["UserPromptSubmit"][0]["hooks"][0])
 output = subprocess.run(hook, input=sys.argv[1].encode(), capture_output=True, timeout=60).stdout
 
 from afterword.hosts.installers.lookup import INSTALLERS
-probed = INSTALLERS["acme"].probe(None)
+probed = INSTALLERS["acme"].probe()
 
 os.environ["ACME_SESSION"] = "s2"
 with afterword.open() as library:

@@ -31,6 +31,11 @@ class Backend:
     def open(cls, mode: RuntimeMode) -> "Backend":
         return cls(Runtime(Locations.find(), mode=mode))
 
+    @property
+    def is_engine(self) -> bool:
+        """Whether this process outlives an event."""
+        return self.runtime.mode == "engine"
+
     def close(self) -> None:
         self.runtime.close()
 

@@ -28,9 +28,13 @@ class HostProfile(NamedTuple):
     """Whether turns are captured from the session log at a stop, rather than from live events."""
     is_scripted: bool = False
     """Whether a program is known to drive the sessions, which a log may not show."""
+    can_remind: bool = True
+    """Whether a stop can prolong the turn with text that is not taken for the person's."""
 
     @classmethod
-    def with_hooks(cls, adapter: HookAdapter, *, is_interactive: bool = False) -> "HostProfile":
+    def with_hooks(
+        cls, adapter: HookAdapter, *, is_interactive: bool = False, is_scripted: bool = False
+    ) -> "HostProfile":
         """Return the profile of a host with hooks, whose events may each come to a new process."""
         cap = adapter.cap
         return cls(
@@ -40,7 +44,9 @@ class HostProfile(NamedTuple):
             reports_session_start=True,
             shows_status=False,
             keeps_state=False,
-            captures_from_log=True,
+            captures_from_log=not adapter.reports_replies,
+            is_scripted=is_scripted,
+            can_remind=not adapter.command_events,
         )
 
     def has_person(self, settings: Settings) -> bool:

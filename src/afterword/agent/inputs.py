@@ -84,6 +84,16 @@ class CommandResult:
 
 
 @dataclass(frozen=True)
+class FinishedWork:
+    """A shell command or an edit, for a host whose turns are captured from its hooks."""
+
+    kind: Literal["command", "edit"]
+    subject: str
+    output: str
+    outcome: Literal["ok", "failed", "refused", "unknown"] = "unknown"
+
+
+@dataclass(frozen=True)
 class AgentAction:
     """Something that the agent did, which fires a recall trigger."""
 

@@ -82,7 +82,7 @@ def _is_due(
     has_unsaved_work: bool,
     goal_round: int | None = None,
 ) -> bool:
-    if settings.mode != "on":
+    if settings.mode != "on" or not host.can_remind:
         return False
     if goal_round is not None:
         return settings.goal_remind_every > 0 and goal_round % settings.goal_remind_every == 0

@@ -52,6 +52,8 @@ class PersistedSessionState:
     """Private prompts sent since the last stop. The session log may not show them yet."""
     read_until: float = 0.0
     """Start time of the latest turn captured from the session log, or else of the session."""
+    captures_turn: bool = False
+    """Whether the running turn's prompt was captured from its event, so that its reply may be."""
 
     def __deepcopy__(self, memo: object) -> "PersistedSessionState":
         """Copy it several times faster, as each event does. No container in it is nested."""

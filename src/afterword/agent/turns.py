@@ -33,6 +33,7 @@ from afterword.text.prompt_directives import is_private, parse_prompt
 
 # What a prompt does not need is imported where it is used, since its hook pays for each import.
 if TYPE_CHECKING:
+    from afterword.agent.reported_turns import ReportedTurns
     from afterword.agent.tools.dispatch import Dispatcher
 
 
@@ -67,6 +68,12 @@ class Turns:
         from afterword.agent.tools.dispatch import Dispatcher
 
         return Dispatcher(self.sessions, self.usage)
+
+    @cached_property
+    def reported(self) -> "ReportedTurns":
+        from afterword.agent.reported_turns import ReportedTurns
+
+        return ReportedTurns(self.sessions)
 
     def started(self, session: Session, *, has_rules: bool) -> Injection:
         """Return a session's opening notices, for a host that reports its start.

@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.api.check_result import Check
-from afterword.api.library import Library
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
-from afterword.errors import InvalidInput
 from afterword.hosts.hooks.failures import clear_all, latest_failures
 from afterword.hosts.reports import HostState
-from afterword.settings import Settings
 from afterword.text.plurals import counted
 
 if TYPE_CHECKING:
@@ -30,10 +27,9 @@ def status(as_json: AsJson = False) -> None:
 
     with open_library() as library:
         report = library.status()
-        settings = _settings_if_valid(library)
         hook_errors = latest_failures(library.locations)
         team = [] if library.caller.is_agent else library.portable.take_notices()
-    hosts = [host.state(settings) for host in INSTALLERS.values()]
+    hosts = [host.state() for host in INSTALLERS.values()]
     if as_json:
         print_json(asdict(report) | {"hosts": hosts, "hook_faults": hook_errors, "team": team})
     else:
@@ -96,8 +92,7 @@ def doctor(
             # Otherwise `status` would keep suggesting the remedy that was just applied.
             clear_all(library.locations)
         checks = library.doctor()
-        settings = _settings_if_valid(library)
-    checks += [_host_check(host.probe(settings)) for host in INSTALLERS.values()]
+    checks += [_host_check(host.probe()) for host in INSTALLERS.values()]
     failed = [check for check in checks if not check.is_healthy]
     if as_json:
         print_json({"ok": not failed, "rebuilt": rebuilt, "salvaged": salvaged, "checks": checks})
@@ -129,13 +124,6 @@ def _print_salvaged(salvaged: "SalvageReport") -> None:
         named = f" ({', '.join(ids + more)})" if ids else ""
         say(f"  {loss.kind}: {count}{named}. {loss.advice}".rstrip())
     say(f"The damaged file is kept as {salvaged.kept}", "")
-
-
-def _settings_if_valid(library: Library) -> Settings | None:
-    try:
-        return library.settings.overall()
-    except InvalidInput:
-        return None  # The report already includes this error.
 
 
 def _host_check(state: HostState) -> Check:

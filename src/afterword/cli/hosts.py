@@ -42,9 +42,6 @@ _CAPTURE_NOTICES = {
     "raw": "From now on, every event and log is captured as it is, secrets included.",
     "off": "Conversations are not captured, except in projects where you have turned that on.",
 }
-_TOOLS_ONLY_NOTICE = (
-    "This host's conversations are not captured, and the model recalls by calling a tool."
-)
 _STORAGE_NOTICE = (
     "What you ask it to remember and the model's own notes are stored. "
     "Recalled text is sent to the model's provider."
@@ -98,12 +95,15 @@ def engine(name: HostName) -> None:
 @commands.command()
 def hook(
     name: Annotated[str, typer.Argument(metavar="HOST", help=f"{either([*HOOK_ADAPTERS])}.")],
+    event: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The event, for a host that does not say.")
+    ] = None,
     _as_json: AsJson = False,
 ) -> None:
     """Answer the host's hook event that is on standard input. Always exits 0."""
     from afterword.hosts.hooks.entry import run
 
-    run([name])
+    run([name, *(["--event", event] if event else [])])
 
 
 def connect(
@@ -121,7 +121,7 @@ def connect(
     change = host.install(InstallRequest(settings, profile, dry_run))
     captured = _CAPTURE_NOTICES[settings.capture if settings.captures else "off"]
     notices = [
-        captured if host.captures else _TOOLS_ONLY_NOTICE,
+        captured,
         _STORAGE_NOTICE,
         f"Restart {host.spec.title} to load Afterword, then check with: afterword doctor",
         *filter(None, [host.spec.next_step]),

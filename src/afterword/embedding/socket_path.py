@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.embedding.model_folder import InstalledModel
-from afterword.unix_sockets import address_of, is_addressable
+from afterword.unix_sockets import PrivateAddress, is_addressable
 
 # Raise this when the protocol changes, so that engines of two releases use different sockets.
 _PROTOCOL = 2
@@ -36,4 +36,4 @@ class SocketAddress:
 
     def open_path(self) -> AbstractContextManager[str]:
         """Yield the path to bind or connect to. Raises OSError unless the folder is private."""
-        return address_of(str(self.socket))
+        return PrivateAddress(str(self.socket))

@@ -1,8 +1,8 @@
-"""Live capture: stores a Harness session's turns from its event stream."""
+"""Live capture: stores a session's turns from the Harness's event stream, or from hooks."""
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,10 +62,7 @@ class LiveCapture:
 
         `cwd` is where the agent is now, which need not be where the session began.
         """
-        state = self._buffers.pop(header.session, None) or _SessionBuffer(
-            header, self.setting(header, cwd)
-        )
-        put_bounded(self._buffers, header.session, state, MAX_OPEN_SESSIONS)
+        state = self._buffer(header, cwd)
         for item in state.reader.read(event):
             self._add_item(state, cwd, item)
         if state.capture == "raw":
@@ -73,9 +70,30 @@ class LiveCapture:
         is_full = state.events.tell() + state.turn.size > _MAX_BUFFERED_BYTES
         return self._flush(state) if is_full or ends_turn(event) else []
 
+    def add_items(
+        self, header: logs.SessionHeader, cwd: Path, items: Sequence[logs.Item]
+    ) -> list[Message]:
+        """Store the messages among the items at once, with the calls before them, and return them.
+
+        Unless the items start a turn, the caller knows that theirs may be captured.
+        """
+        state = self._buffer(header, cwd)
+        if state.turn.is_excluded:
+            state.turn = LoggedTurn(is_continued=True)
+        for item in items:
+            self._add_item(state, cwd, item)
+        return self._flush(state) if state.turn.messages else []
+
     def close(self) -> list[Message]:
         """Store the turns that have not ended."""
         return [message for state in self._buffers.values() for message in self._flush(state)]
+
+    def _buffer(self, header: logs.SessionHeader, cwd: Path) -> _SessionBuffer:
+        state = self._buffers.pop(header.session, None) or _SessionBuffer(
+            header, self.setting(header, cwd)
+        )
+        put_bounded(self._buffers, header.session, state, MAX_OPEN_SESSIONS)
+        return state
 
     def _add_item(self, state: _SessionBuffer, cwd: Path, item: logs.Item) -> None:
         if isinstance(item, logs.TurnStart):
@@ -105,6 +123,8 @@ class LiveCapture:
 
     def _allow_harvest(self, header: logs.SessionHeader, first: logs.LoggedMessage) -> None:
         """Permit harvesting at a turn's start, so it is recovered if this process is killed."""
+        if header.host not in harvest_permissions.PLUGIN_HOSTS:
+            return
         record_action_capture(
             self.runtime.locations, header.session, self.runtime.layers(), first.time
         )

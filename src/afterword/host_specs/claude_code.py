@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from afterword.host_specs.fields import Fields
 from afterword.host_specs.hook_adapter import (
     HookAdapter,
     LoggedFolder,
@@ -38,13 +39,14 @@ _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
     **dict.fromkeys(("Agent", "Task"), ("task", "prompt")),
     **dict.fromkeys(("CronCreate", "ScheduleWakeup"), ("schedule", "prompt")),
 }
+_SEARCHED_ARGUMENTS = {"Grep": "path"}
 _RESULT_EVENTS: Mapping[str, ResultEvent] = {
     # A pipe can hide a failure from the exit status.
     "PostToolUse": ResultEvent(("tool_response.stdout", "tool_response.stderr"), has_failed=False),
     "PostToolUseFailure": ResultEvent(("error",), has_failed=True),
 }
 # A missing field arrives empty, so single arguments can be named, and no file's content is sent.
-_ARGUMENTS = [*dict.fromkeys(argument for _, argument in _TOOLS.values()), "subagent_type"]
+_ARGUMENTS = [*dict.fromkeys(argument for _, argument in _TOOLS.values()), "subagent_type", "path"]
 _CALL = ("agent_id", "tool_name")
 _RESULT = (*_CALL, "tool_input.command", "is_interrupt")
 # No server is connected yet at a session's start.
@@ -68,10 +70,15 @@ class ClaudeCodeAdapter(HookAdapter):
     served_events = _SERVED_EVENTS
     model_call_keys = ("claudecode/toolUseId",)
     tools = _TOOLS
+    searched_arguments = _SEARCHED_ARGUMENTS
     agent_type_argument = "subagent_type"
     result_events = _RESULT_EVENTS
     asking_modes = ("default", "acceptEdits", "plan", "auto")
     """In `dontAsk` a question is a denial, and in `bypassPermissions` the person wants none."""
+
+    def translate(self, name: str, fields: Fields) -> tuple[str, Fields]:
+        # Cursor can run the hooks in Claude Code's settings too, and has its own.
+        return "" if "cursor_version" in fields else name, fields
 
     def is_interactive(self, log: Path | None) -> bool:
         entry = self.variables.get(_ENTRY_VARIABLE)

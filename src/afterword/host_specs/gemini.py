@@ -1,12 +1,19 @@
-"""Gemini CLI: its spec."""
+"""Gemini CLI: its spec and its hook adapter."""
 
 import re
+from collections.abc import Mapping
 
+from afterword.host_specs.command_adapter import FAILED, SUCCEEDED, Answer, CommandAdapter
+from afterword.host_specs.fields import Fields, table, text
+from afterword.host_specs.hook_adapter import ToolKind
 from afterword.host_specs.spec import (
     Folder,
+    Handlers,
+    HookSpec,
     HostSpec,
     InstructionSpec,
     McpSpec,
+    SettingsFile,
     ShellSpec,
     SkillSpec,
 )
@@ -14,6 +21,67 @@ from afterword.host_specs.spec import (
 HOST = "gemini"
 
 _FILE_NAME = rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
+# The lines that follow a shell command's output.
+_SHELL_RESULT = (
+    r"(?s)(?:<untrusted_context>\n)?(?:Output: )?(.*?)(\nExit Code: -?\d+)?"
+    r"(?:\n(?:Signal|Background PIDs|Process Group PGID): [^\n]*+)*+(?:\n</untrusted_context>)?"
+)
+
+_EVENTS = {
+    "SessionStart": "SessionStart",
+    "BeforeAgent": "UserPromptSubmit",
+    "BeforeTool": "PreToolUse",
+    "AfterTool": SUCCEEDED,
+    "AfterAgent": "Stop",
+}
+_TOOLS: Mapping[str, tuple[ToolKind, str]] = {
+    "run_shell_command": ("command", "command"),
+    **dict.fromkeys(("read_file", "write_file", "replace"), ("file", "file_path")),
+    **dict.fromkeys(("grep_search", "glob"), ("search", "pattern")),
+    "google_web_search": ("search", "query"),
+    "invoke_agent": ("task", "prompt"),
+}
+_SEARCHED_ARGUMENTS = {"grep_search": "dir_path"}
+
+
+class GeminiAdapter(CommandAdapter):
+    """The hook adapter for Gemini CLI."""
+
+    host = HOST
+    command_events = _EVENTS
+    tools = _TOOLS
+    searched_arguments = _SEARCHED_ARGUMENTS
+    names_subagents = False
+    headless_arguments = ("-p", "--prompt")
+    editor_arguments = ("--acp", "--experimental-acp")
+
+    def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
+        # A stop's `prompt_response` joins all of a turn's replies, so the log is read instead.
+        if name != SUCCEEDED:
+            return name, fields
+        result = re.fullmatch(_SHELL_RESULT, text(fields, "tool_response.llmContent"))
+        assert result
+        # The model is not given the context of a tool that reported an error.
+        drops_context = bool(table(fields, "tool_response").get("error"))
+        renamed = {**fields, "output": result[1], "drops_context": drops_context}
+        return FAILED if result[2] else SUCCEEDED, renamed
+
+    def respond(self, answer: Answer, fields: Fields) -> list[Mapping[str, object]]:
+        event = text(fields, "hook_event_name")
+        context = {"hookEventName": event, "additionalContext": answer.context}
+        output = {
+            "hookSpecificOutput": answer.context and context,
+            # Its dialog shows the message, and not the reason.
+            "systemMessage": answer.reason if answer.decision == "ask" else answer.message,
+            "decision": answer.decision,
+            "reason": answer.reason,
+        }
+        return [output]
+
+
+def _why_hooks_are_skipped(settings: SettingsFile, _: SettingsFile, __: Handlers) -> str | None:
+    is_off = settings.get(("hooksConfig", "enabled")) is False
+    return f"Hooks are turned off under hooksConfig in {settings.path}." if is_off else None
 
 
 def context_file_name(settings: bytes) -> str | None:
@@ -29,6 +97,13 @@ SPEC = HostSpec(
     Folder(".gemini", "GEMINI_CLI_HOME", ".gemini"),
     instructions=InstructionSpec(("GEMINI.md",), renamed_by=("settings.json", context_file_name)),
     mcp=McpSpec(lambda folder: folder / "settings.json"),
+    hooks=HookSpec(
+        GeminiAdapter(),
+        "settings.json",
+        timeout_unit=1000,
+        denies_on_failure=True,
+        why_skipped=_why_hooks_are_skipped,
+    ),
     shell=ShellSpec(variables=("GEMINI_CLI",)),
     skills=SkillSpec(".gemini"),
     client_prefix="gemini",

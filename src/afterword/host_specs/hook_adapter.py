@@ -1,5 +1,6 @@
 """`HookAdapter`: how a host's hook events are interpreted, and the output that it expects."""
 
+import json
 import math
 import os
 from abc import ABC, abstractmethod
@@ -7,6 +8,8 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
+
+from afterword.host_specs.fields import Fields
 
 Output = dict[str, object]
 
@@ -35,7 +38,10 @@ class OutputCap(NamedTuple):
 
 
 class HookAdapter(ABC):
-    """The base class of the hosts' hook adapters. `log` is the session log that an event names."""
+    """The base class of the hosts' hook adapters. `log` is the session log that an event names.
+
+    Shared code knows events, fields and outputs by Claude Code's names.
+    """
 
     host: str
     """The id of the host."""
@@ -44,11 +50,19 @@ class HookAdapter(ABC):
     """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
     served_events: Mapping[str, tuple[str, ...]] = {}
     """The events that the host can send to the MCP server, and the fields to send with each."""
+    command_events: Mapping[str, str] = {}
+    """For a host that can only run commands: its events that we use, and our name for each."""
     model_call_keys: tuple[str, ...] = ()
     """The keys in `_meta` of a tool call that the model made, which a hook's call lacks."""
     tools: Mapping[str, tuple[ToolKind, str]] = {}
     """The kind and the main argument of the host's tools, by name."""
+    searched_arguments: Mapping[str, str] = {}
+    """For each tool that searches the contents of files, the argument that says where."""
     agent_type_argument = "agent_type"
+    names_subagents = True
+    """Whether an event says that it is a subagent's."""
+    reports_replies = False
+    """Whether turns are captured from its events, since its logs cannot be read."""
     result_events: Mapping[str, ResultEvent] = {}
     asking_modes: tuple[str, ...] = ()
     """The permission modes in which a hook can have the person asked about a call."""
@@ -62,6 +76,20 @@ class HookAdapter(ABC):
         adapter.variables = variables
         return adapter
 
+    def checked_tools(self) -> list[str]:
+        """Return the tools that a command must see before they run, for the guard's sake."""
+        kinds = ("command", "file", "patch", *["task"] * (not self.names_subagents))
+        by_kind = (name for name, (kind, _) in self.tools.items() if kind in kinds)
+        return [*by_kind, *self.searched_arguments]
+
+    def translate(self, name: str, fields: Fields) -> tuple[str, Fields]:
+        """Return our name for an event, or "" to ignore it, and its fields under our names."""
+        return name, fields
+
+    def printed(self, output: Output, fields: Fields) -> str:
+        """Return what a command prints for an output. It is ASCII, to suit every code page."""
+        return json.dumps(output) if output else ""
+
     @abstractmethod
     def is_interactive(self, log: Path | None) -> bool:
         """Whether a person is known to be at the session."""
@@ -74,7 +102,7 @@ class HookAdapter(ABC):
         """Whether the session log shows a subagent that the event's `agent_id` does not."""
         return False
 
-    def agent_of_call(self, fields: Mapping[str, object], meta: Mapping[str, object]) -> str:
+    def agent_of_call(self, fields: Fields, meta: Mapping[str, object]) -> str:
         """Return the id of the subagent whose hook calls the server, if its fields cannot say."""
         return ""
 
@@ -99,12 +127,14 @@ class HookAdapter(ABC):
         """Return the output that adds `text` to the model's context."""
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
 
-    def asking_output(self, output: Output, question: str) -> Output:
-        """Return the output of a hook before a call, extended so that the person is asked."""
+    def deciding_output(
+        self, output: Output, decision: Literal["ask", "deny"], reason: str
+    ) -> Output:
+        """Return the output of a hook before a call, extended with a decision about the call."""
         specific = output.get("hookSpecificOutput")
-        asking = {"permissionDecision": "ask", "permissionDecisionReason": question}
+        deciding = {"permissionDecision": decision, "permissionDecisionReason": reason}
         rest = specific if isinstance(specific, dict) else {"hookEventName": "PreToolUse"}
-        return {"hookSpecificOutput": rest | asking}
+        return {"hookSpecificOutput": rest | deciding}
 
     def continue_output(self, text: str) -> Output:
         """Return the stop hook's output that makes the model continue with `text`."""
@@ -115,5 +145,5 @@ class HookAdapter(ABC):
 
         At a stop the model is not told, since that would prolong the turn.
         """
-        for_model = {} if event == "Stop" else self.context_output(event, notice)
+        for_model = {} if event in ("Reply", "Stop") else self.context_output(event, notice)
         return {"systemMessage": notice, **for_model}

@@ -1,10 +1,15 @@
-"""OpenCode: its spec."""
+"""OpenCode: its spec, and the adapter for the events of its plugin, `hosts/plugins/opencode.js`."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
+from afterword.host_specs.command_adapter import FAILED, SUCCEEDED, Answer, CommandAdapter
+from afterword.host_specs.fields import Fields
+from afterword.host_specs.hook_adapter import LoggedFolder, ToolKind
 from afterword.host_specs.spec import (
     Folder,
+    HookSpec,
     HostSpec,
     InstructionSpec,
     McpSpec,
@@ -13,6 +18,44 @@ from afterword.host_specs.spec import (
 )
 
 HOST = "opencode"
+
+_CLIENT_VARIABLE = "OPENCODE_CLIENT"
+_EVENTS = {x: x for x in ("SessionStart", "UserPromptSubmit", "PreToolUse", SUCCEEDED, "Stop")}
+_TOOLS: Mapping[str, tuple[ToolKind, str]] = {
+    "bash": ("command", "command"),
+    **dict.fromkeys(("read", "edit", "write"), ("file", "filePath")),
+    "apply_patch": ("patch", "patchText"),
+    **dict.fromkeys(("grep", "glob"), ("search", "pattern")),
+    "websearch": ("search", "query"),
+    "task": ("task", "prompt"),
+}
+_SEARCHED_ARGUMENTS = {"grep": "path"}
+
+
+class OpenCodeAdapter(CommandAdapter):
+    """The hook adapter for OpenCode."""
+
+    host = HOST
+    command_events = _EVENTS
+    tools = _TOOLS
+    searched_arguments = _SEARCHED_ARGUMENTS
+    asking_modes = ()
+    """A plugin cannot ask."""
+    variable_names = (*CommandAdapter.variable_names, _CLIENT_VARIABLE)
+    headless_arguments = ("run",)
+    editor_arguments = ("acp", "web")
+
+    def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
+        return FAILED if fields.get("exit") not in (0, None) else name, fields
+
+    def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
+        return None
+
+    def respond(self, answer: Answer, fields: Fields) -> list[Mapping[str, object]]:
+        return [{"context": answer.context, "message": answer.message, "denial": answer.reason}]
+
+    def is_interactive(self, log: Path | None) -> bool:
+        return self.variables.get(_CLIENT_VARIABLE) == "desktop" or super().is_interactive(log)
 
 
 def _settings_file(folder: Path) -> Path:
@@ -40,8 +83,11 @@ SPEC = HostSpec(
         has_command_list=True,
         environment_key="environment",
     ),
+    hooks=HookSpec(OpenCodeAdapter(), "plugins/afterword.js", plugin="opencode.js"),
     shell=ShellSpec(
-        variables=("OPENCODE", "OPENCODE_CLIENT", "OPENCODE_TERMINAL"),
+        # Our plugin sets the first.
+        ("AFTERWORD_OPENCODE_SESSION_ID",),
+        ("OPENCODE", _CLIENT_VARIABLE, "OPENCODE_TERMINAL"),
         is_persons_terminal=_is_terminal_panel,
     ),
     skills=SkillSpec(".opencode"),

@@ -93,7 +93,17 @@ class HookSpec(NamedTuple):
 
     adapter: HookAdapter
     file: str
-    """The settings file, in the host's folder."""
+    """The settings file or the plugin, in the host's folder."""
+    is_flat: bool = False
+    """Whether the file has a `version`, and an event lists its handlers and not groups of them."""
+    plugin: str | None = None
+    """For a host that loads JavaScript instead: the plugin's source, in `hosts/plugins`."""
+    timeout_unit: int = 1
+    """How many of the units of a handler's `timeout` make a second."""
+    denies_on_failure: bool = False
+    """Whether a command that fails, even to start, can deny a call or discard a prompt."""
+    reports_event: bool = True
+    """Whether an event has its own name among its fields."""
     takes_arguments: bool = False
     """Whether a hook can be a program and its arguments, rather than a line for a shell."""
     why_skipped: Callable[[SettingsFile, SettingsFile, Handlers], str | None] | None = None
@@ -151,8 +161,8 @@ class HostSpec(NamedTuple):
     """Where it keeps its user-level settings."""
     instructions: InstructionSpec = InstructionSpec()
     mcp: McpSpec | None = None
-    """With this, `afterword install` adds the MCP server, and the hooks or else the rules."""
     hooks: HookSpec | None = None
+    """With these two, `afterword install` adds the MCP server and the hooks."""
     installer: str | None = None
     """An `Installer` of its own, as `module:name`, for a host that loads a plugin instead."""
     has_profiles: bool = False
@@ -175,7 +185,7 @@ class HostSpec(NamedTuple):
 
     @property
     def is_installable(self) -> bool:
-        return bool(self.mcp or self.installer)
+        return bool(self.hooks or self.installer)
 
     def log_folders(self) -> list[Path]:
         """Return the folders of its session logs, whether or not they exist."""

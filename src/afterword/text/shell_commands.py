@@ -16,6 +16,7 @@ _PRINTED = rf"(?s){_INERT}|{_QUOTED}|\b(echo|printf)(?:[ \t]++(?!\d>){_WORD})++"
 _INLINE_VALUE = rf"(?s){_INERT}|{_QUOTED}|(<<<|(?i:-Value)\b)[ \t]*+{_WORD}"
 _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 _PRINTS_FILES = r"(?:^|[;&|]) *(?:cat|bat|head|tail|nl|sed|less|Get-Content) ([^;&|<>]*)"
+_PATH_WORD = r"""(?:'[^']*+'?|"[^"]*+"?|[^\s'"])++"""
 _FILE_NAME = r"[\w.~/\\:@+-]*\w\.[A-Za-z]\w{0,9}"
 _MAX_READING_CHARACTERS = 2000
 
@@ -53,11 +54,16 @@ def patched_paths(patch: str) -> list[str]:
     return re.findall(_PATCHED, patch) if "*** Begin Patch" in patch else []
 
 
-def read_paths(command: str) -> list[str]:
-    """Return the files, of those with an extension, that a command's first line prints or edits."""
+def printed_paths(command: str) -> list[str]:
+    """Return the words that may name a file which a command's first line prints or edits."""
     line = command[:_MAX_READING_CHARACTERS].partition("\n")[0]
-    words = (x.strip("'\"") for part in re.findall(_PRINTS_FILES, line) for x in part.split())
-    return [word for word in words if word[:1] != "-" and re.fullmatch(_FILE_NAME, word)]
+    words = (x for part in re.findall(_PRINTS_FILES, line) for x in re.findall(_PATH_WORD, part))
+    return [re.sub("[\"']", "", word) for word in words if word[:1] != "-"]
+
+
+def read_paths(command: str) -> list[str]:
+    """Return those of `printed_paths` that look like files with an extension."""
+    return [word for word in printed_paths(command) if re.fullmatch(_FILE_NAME, word)]
 
 
 def _omit_if_written(match: re.Match[str]) -> str:

@@ -12,13 +12,14 @@ import pytest
 from support.cli import run, run_json
 
 from afterword.host_specs.registry import HOST_SPECS
-from afterword.hosts.installers import hook_entries, powershell
+from afterword.hosts.installers import hook_commands, hook_entries, powershell
 from afterword.hosts.installers.host_files import HostFiles
 
 THEIR_HOOKS = json.dumps(
     {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "echo afterword hook"}]}]}},
     indent=4,
 )
+THEIR_FLAT_HOOKS = '{"version": 1, "hooks": {"stop": [{"command": "echo afterword hook"}]}}'
 THEIR_SERVERS = '{\r\n\t// mine\r\n\t"mcpServers": {},\r\n\t"theme": "dark",\r\n}'
 THEIR_RULES = "# Mine\n\nUse tabs."
 FILES = {
@@ -26,11 +27,13 @@ FILES = {
     "claude-code": {".claude.json": THEIR_SERVERS, ".claude/settings.json": THEIR_HOOKS},
     "codex": {".codex/config.toml": 'model = "x" # mine\n', ".codex/hooks.json": THEIR_HOOKS},
     "gemini": {".gemini/settings.json": THEIR_SERVERS, ".gemini/GEMINI.md": THEIR_RULES},
-    "cursor": {".cursor/mcp.json": THEIR_SERVERS},
+    "cursor": {".cursor/mcp.json": THEIR_SERVERS, ".cursor/hooks.json": THEIR_FLAT_HOOKS},
     "opencode": {
         ".config/opencode/opencode.jsonc": THEIR_SERVERS,
         ".config/opencode/AGENTS.md": THEIR_RULES,
+        ".config/opencode/plugins/mine.js": "export const Mine = async () => ({});\n",
     },
+    "copilot": {".copilot/mcp-config.json": THEIR_SERVERS},
 }
 BY_SETTINGS = [host for host in FILES if host != "dsh"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and sh")
@@ -110,6 +113,8 @@ def test_a_dry_run_names_the_files_and_changes_none(host, home):
         ("codex", ".codex/config.toml", "model = "),
         ("cursor", ".cursor/mcp.json", '{"mcpServers": {"afterword": {"url": "x"}}}'),
         ("gemini", ".gemini/settings.json", "{'a': 1}"),
+        ("cursor", ".cursor/hooks.json", '{"hooks": {"stop": {}}}'),
+        ("opencode", ".config/opencode/plugins/afterword.js", "// Somebody else's."),
     ],
 )
 def test_one_refused_file_leaves_all_of_them_unchanged(host, name, damage, home):
@@ -199,7 +204,7 @@ def test_a_missing_interpreter_is_reported_and_does_not_block(home, tmp_path, mo
     monkeypatch.setattr(sys, "executable", python)
     run_json("install", "codex")
     command = read(home / ".codex/hooks.json")["hooks"]["Stop"][1]["hooks"][0]["command"]
-    words = hook_entries.command_of({"command": command})
+    words = hook_commands.command_of({"command": command})
     assert (words[0], words[-1]) == (python, os.environ["AFTERWORD_HOME"])
     assert subprocess.run(["sh", "-c", command], capture_output=True).returncode == 127
     assert state_of("codex") == "corrupt"
@@ -210,7 +215,7 @@ def test_windows_gets_arguments_or_its_own_quoting(home, tmp_path, monkeypatch):
         platform = "win32"
 
     python = str(tmp_path / "Program Files" / "python.exe")
-    monkeypatch.setattr("afterword.hosts.installers.hook_entries.sys", Windows)
+    monkeypatch.setattr("afterword.hosts.installers.hook_commands.sys", Windows)
     monkeypatch.setattr(sys, "executable", python)
     for host in ("claude-code", "codex"):
         assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
@@ -227,7 +232,7 @@ def test_hooks_that_powershell_cannot_start_are_noticed_and_rewritten(home, monk
     class Windows:
         platform = "win32"
 
-    monkeypatch.setattr("afterword.hosts.installers.hook_entries.sys", Windows)
+    monkeypatch.setattr("afterword.hosts.installers.hook_commands.sys", Windows)
     run_json("install", "codex")
     path = home / ".codex/hooks.json"
     current, outdated = read(path), read(path)
@@ -298,7 +303,7 @@ def test_setup_connects_each_host_that_is_found_and_doctor_starts_their_commands
     connected = {each["host"]: each for each in run_json("setup", "--yes")["hosts"]}
     assert list(connected) == ["codex", "cursor", "opencode"]
     assert "/hooks" in connected["codex"]["notes"][-1]
-    assert "not captured" in connected["cursor"]["notes"][0]
+    assert "messages are captured" in connected["cursor"]["notes"][0]
     checks = run_json("doctor")["checks"]
     assert [each["name"] for each in checks if "MCP server" in each["detail"]] == list(connected)
 
@@ -321,6 +326,55 @@ def test_doctor_fails_when_a_hook_exits_0_without_answering(home):
     settings.write_text(settings.read_text("utf-8").replace(" claude-code ", " other "), "utf-8")
     checks = {each["name"]: each["state"] for each in run_json("doctor", code=1)["checks"]}
     assert checks["claude-code"] == "corrupt"
+
+
+@pytest.mark.parametrize("text", ['{"version": 1}', '{"version": 1, "hooks": {}}', "{}", ""])
+def test_a_hooks_file_without_hooks_gets_its_version_and_is_given_back(text, home):
+    (path := home / ".cursor/hooks.json").parent.mkdir()
+    path.write_text(text, "utf-8")
+    run_json("install", "cursor")
+    assert read(path)["version"] == 1
+    run_json("uninstall", "cursor")
+    assert snapshot(home / ".cursor") == {path: text.encode()}
+
+
+@pytest.mark.parametrize(
+    ("host", "hooks"), [("cursor", "hooks.json"), ("opencode", "plugins/afterword.js")]
+)
+def test_a_server_without_hooks_is_noticed_and_its_rules_are_uninstalled(host, hooks, home):
+    lay_out(home, host)
+    run_json("install", host)
+    (HOST_SPECS[host].folder.path() / hooks).unlink()
+    if host == "opencode":
+        run_json("inject", "--id", host)
+    [state] = (x for x in run_json("status")["hosts"] if x["host"] == host)
+    assert state["detail"].startswith("Only the MCP server")
+    assert f"afterword install {host}" in state["remedy"]
+
+    run_json("uninstall", host)
+    assert not any(b"afterword" in (x or b"").lower() for x in snapshot(home).values())
+
+
+def test_status_notices_an_outdated_plugin_and_hooks_that_are_turned_off(home):
+    run_json("install", "opencode")
+    plugin = home / ".config/opencode/plugins/afterword.js"
+    plugin.write_bytes(plugin.read_bytes() + b"// older")
+    run_json("install", "gemini")
+    settings = home / ".gemini/settings.json"
+    settings.write_text(json.dumps(read(settings) | {"hooksConfig": {"enabled": False}}), "utf-8")
+    details = {x["host"]: x["detail"] for x in run_json("status")["hosts"]}
+    assert "out of date" in details["opencode"] and "turned off" in details["gemini"]
+
+
+@posix_only
+@pytest.mark.parametrize("host", ["gemini", "copilot"])
+def test_a_hook_whose_interpreter_is_gone_denies_nothing(host, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "gone"))
+    run_json("install", host)
+    for handler in hook_entries.find(HostFiles(HOST_SPECS[host]).hooks).values():
+        done = subprocess.run(["bash", "-c", handler["command"]], input=b"{}", capture_output=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert state_of(host) == "corrupt"
 
 
 def test_only_the_harness_has_profiles(home):

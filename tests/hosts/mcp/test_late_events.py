@@ -14,7 +14,7 @@ from support.library import configure
 from afterword.agent.backend import Backend
 from afterword.errors import Refused
 from afterword.host_specs.claude_code import ClaudeCodeAdapter
-from afterword.hosts.hooks import start_client
+from afterword.hosts.hooks import client
 from afterword.hosts.mcp.hook_tool import HookTool
 from afterword.hosts.mcp.service import Service
 
@@ -44,10 +44,10 @@ class Server:
         async def ask():
             await self.tool.open()
             with closing(self.tool):
-                (path,) = start_client._sockets(str(self.service.locations.start_sockets))
+                (path,) = client._sockets(str(self.service.locations.hook_sockets))
                 event = json.dumps(self.session | {"hook_event_name": name}).encode()
                 arguments = path, host, dict(os.environ) | variables, event
-                return await asyncio.to_thread(start_client._ask, *arguments)
+                return await asyncio.to_thread(client._ask, *arguments)
 
         return asyncio.run(ask()).decode()
 
@@ -107,4 +107,4 @@ def test_the_socket_answers_only_a_start_that_its_client_would_answer_alike(serv
     assert server.through_socket(host="no-such-host") == ""
     assert server.through_socket(AFTERWORD_MODE="off") == ""
     assert known.RULE in server.through_socket()
-    assert list(server.service.locations.start_sockets.iterdir()) == []
+    assert list(server.service.locations.hook_sockets.iterdir()) == []

@@ -5,13 +5,16 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from afterword.agent.guard import paths, shell
 from afterword.locations import APP_NAME
 from afterword.text.escaping import replace_invalid_characters
+from afterword.text.shell_commands import patched_paths, printed_paths
 
+_BLOCKED = "Afterword blocked"
 _SHELL_TOOLS: dict[str, tuple[str, shell.ShellLanguage]] = {
     "bash": ("command", "bash"),
     "pwsh": ("command", "pwsh"),
@@ -49,7 +52,36 @@ def denial_message(
         reason = next(filter(None, _check_calls(name, arguments, cwd, protected)), None)
     except RecursionError:
         reason = "a call whose arguments are nested too deeply to check. Make the call directly."
-    return reason and f"Afterword blocked {reason}"
+    return reason and f"{_BLOCKED} {reason}"
+
+
+def denial_of_parts(
+    cwd: Path,
+    protected: Sequence[Path],
+    *,
+    command: str = "",
+    files: Sequence[str] = (),
+    searched: Sequence[str] = (),
+) -> str | None:
+    """Return what `denial_message` does, for a call whose arguments the host's adapter has read."""
+    languages: tuple[shell.ShellLanguage, ...] = ("bash", "pwsh") if os.name == "nt" else ("bash",)
+    reasons = chain(
+        *(_check_command(command, language, cwd, protected) for language in languages),
+        (paths.denial_reason(path, cwd, protected, searches=False) for path in files),
+        (paths.denial_reason(path, cwd, protected, searches=True) for path in searched),
+    )
+    reason = next(filter(None, reasons), None)
+    return reason and f"{_BLOCKED} {reason}"
+
+
+def _check_command(
+    text: str, language: shell.ShellLanguage, cwd: Path, protected: Sequence[Path]
+) -> Iterator[str | None]:
+    """Yield the result of each check on shell text, by which some hosts also read all files."""
+    yield shell.denial_reason(text, language)
+    for path in dict.fromkeys([*printed_paths(text), *patched_paths(text)]):
+        in_home = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", replace_invalid_characters(path))
+        yield paths.denial_reason(in_home, cwd, protected, searches=False)
 
 
 def _check_calls(
@@ -67,7 +99,7 @@ def _check_calls(
         if tool in _SHELL_TOOLS:
             key, dialect = _SHELL_TOOLS[tool]
             if isinstance(text := value.get(key), str):
-                yield shell.denial_reason(text, dialect)
+                yield from _check_command(text, dialect, cwd, protected)
         searches = tool in _SEARCH_TOOLS
         path_arguments = [path for key in _PATH_KEYS for path in _strings(value.get(key))]
         for path in path_arguments or (["."] if searches else []):

@@ -45,7 +45,7 @@ def denial_reason(
     pairs = [(target, root) for root in _lowercase(path_variants(protected)) for target in targets]
     if any(target.is_relative_to(root) for target, root in pairs):
         return (
-            "a file tool from its library, key, settings or plugin. Use the tools memory_recall "
+            "access to its library, key, settings or plugin. Use the tools memory_recall "
             "and memory_remember, or ask the person to run `afterword config`."
         )
     if searches and any(root.is_relative_to(target) for target, root in pairs):

@@ -147,8 +147,8 @@ INSTALLER = Installer(
         dry_run=request.dry_run,
     ),
     uninstall=lambda request: uninstall(profile=request.profile, dry_run=request.dry_run),
-    state=lambda _: state(),
-    probe=lambda _: probe(),
+    state=state,
+    probe=probe,
     plugin_folder=layout.SHIM_FOLDER,
     serve=server.main,
 )

@@ -2,7 +2,7 @@
 
 import sys
 
-from afterword.hosts.hooks.start_client import relay
+from afterword.hosts.hooks.client import relay
 
 if __name__ == "__main__":
     already_read = relay(sys.argv[1:])

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from afterword.files import make_private_folder
+from afterword.host_specs.fields import Fields, text
 from afterword.host_specs.hook_adapter import HookAdapter
-from afterword.hosts.hooks.fields import Fields, text
 from afterword.locations import Locations
 
 # Longer than the host waits for either of the two.

@@ -10,9 +10,10 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from afterword.errors import InvalidInput
+from afterword.hosts.hooks.client import EVENT_OPTION
 
 if TYPE_CHECKING:
-    from afterword.host_specs.hook_adapter import HookAdapter
+    from afterword.host_specs.hook_adapter import HookAdapter, Output
 
 DOCTOR_EVENT = "AfterwordDoctor"
 """A health-check event. `doctor` needs a response, since a broken hook exits with 0 too."""
@@ -40,7 +41,8 @@ def run(arguments: Sequence[str], already_read: bytes = b"") -> None:
     if "--home" in words[:-1]:
         # A hook's entry cannot set variables, as an MCP server's can.
         os.environ["AFTERWORD_HOME"] = words.pop(words.index("--home") + 1)
-    hook = _Hook([word for word in words if not word.startswith("-")], STANDBY_FLAG in words)
+    event = words.pop(words.index(EVENT_OPTION) + 1) if EVENT_OPTION in words[:-1] else None
+    hook = _Hook([x for x in words if not x.startswith("-")], STANDBY_FLAG in words, event)
     try:
         hook.answer(already_read)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - top level
@@ -62,8 +64,10 @@ def find_adapter(arguments: Sequence[str]) -> "HookAdapter":
 class _Hook:
     """One hook invocation, with a watchdog timer that enforces its deadline."""
 
-    def __init__(self, arguments: list[str], is_standby: bool) -> None:
+    def __init__(self, arguments: list[str], is_standby: bool, given_event: str | None) -> None:
         self._arguments = arguments
+        self._given_event = given_event
+        self._fields: Mapping[str, object] = {}
         self._is_standby = is_standby
         self._adapter: HookAdapter | None = None
         self._event = ""
@@ -75,22 +79,25 @@ class _Hook:
         from afterword.locations import Locations
 
         adapter = self._adapter = find_adapter(self._arguments)
-        fields = _read_input(already_read)
-        name = fields.get("hook_event_name")
+        fields = self._fields = _read_input(already_read)
+        name = fields.get("hook_event_name", self._given_event)
         if not isinstance(name, str):
             raise InvalidInput("The event has no hook_event_name.")
-        if self._is_standby and name != DOCTOR_EVENT:
+        is_check = name == DOCTOR_EVENT
+        if self._is_standby and not is_check:
             from afterword.hosts.hooks.claims import claim
 
             if not claim(Locations.find(), adapter, fields, "command"):
                 return
         from afterword.agent.backend import Backend
-        from afterword.hosts.hooks.events import HANDLERS, Event, Hooks
+        from afterword.hosts.hooks.events import HANDLERS, Event, Hooks, translate
         from afterword.hosts.hooks.timing import seconds_for
 
-        if name == DOCTOR_EVENT:
-            self._send({"id": 1, "result": {"events": list(HANDLERS)}})
-        if name not in HANDLERS:
+        if is_check:
+            self._print(json.dumps({"id": 1, "result": {"events": list(HANDLERS)}}))
+            return
+        name, fields = translate(adapter, name, fields, Locations.find())
+        if not name:
             return
         self._event = name
         with closing(Backend.open("hook")) as backend, backend.request():
@@ -130,14 +137,18 @@ class _Hook:
         self.fail(seconds)
         os._exit(0)
 
-    def _send(self, output: Mapping[str, object]) -> bool:
-        """Write the one response, as ASCII to suit every code page. Return whether it was sent."""
-        if not output:
+    def _send(self, output: "Output") -> bool:
+        assert self._adapter
+        return self._print(self._adapter.printed(output, self._fields))
+
+    def _print(self, response: str) -> bool:
+        """Write the one response, and return whether it was sent."""
+        if not response:
             return True
         if not self._response_lock.acquire(blocking=False) or sys.stdout is None:
             return False
         try:
-            sys.stdout.write(json.dumps(output) + "\n")
+            sys.stdout.write(response + "\n")
             sys.stdout.flush()
         except OSError:
             # Python would flush again on its way out, and then exit with 120.

@@ -12,21 +12,27 @@ from afterword.agent import scheduled_prompts
 from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
-from afterword.agent.inputs import AgentAction, HumanMessage, Session, SubagentTask
+from afterword.agent.inputs import AgentAction, HumanMessage, Input, Session, SubagentTask
 from afterword.agent.log_capture import logged_folder
 from afterword.agent.notices import Notice, join_notices
 from afterword.agent.turns import Turns
 from afterword.errors import HostError, InvalidInput
+from afterword.host_specs.fields import Fields, flag, text
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks import failures, tool_calls
-from afterword.hosts.hooks.fields import Fields, flag, text
-from afterword.hosts.hooks.start_client import append_to
+from afterword.hosts.hooks.client import append_to
+from afterword.locations import Locations
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.prompt_directives import PRIVATE_TURN_NOTICE
 
 Send = Callable[[Output], bool]
 """Answers the host, once, and returns whether it got the answer. An empty output adds nothing."""
 
+_NEEDED_FIELDS = {
+    "UserPromptSubmit": "prompt",
+    "Reply": "text",
+    **dict.fromkeys(("PreToolUse", "PostToolUse", "PostToolUseFailure"), "tool_name"),
+}
 _MAX_WAITING_TASKS = 32
 # A subagent starts as soon as its call is allowed, and a model takes longer than this to try again.
 _TASK_START_SECONDS = 2.0
@@ -47,13 +53,30 @@ class Event(NamedTuple):
         # Guessing the directory could file a memory under another project.
         if not id or "\0" in cwd + log or not Path(cwd).is_absolute():
             raise InvalidInput("The event lacks a session_id or an absolute cwd.")
+        # A host that has renamed it must not look like one in which nothing is ever found.
+        if (needed := _NEEDED_FIELDS.get(name)) and not isinstance(fields.get(needed), str):
+            raise InvalidInput(f"The event lacks its {needed}.")
         path = Path(log) if log else None
         start_folder = Path((adapter.start_folder(path, logged_folder) or "").partition("\0")[0])
         start = start_folder if start_folder.is_absolute() and start_folder != Path(cwd) else None
         session = Session(replace_invalid_characters(id), Path(cwd), start=start)
         if agent := replace_invalid_characters(text(fields, "agent_id")):
-            session = replace(session, id=f"{session.id}/{agent}", subagent=True, parent=session.id)
+            session = _subagent_of(session, agent)
         return cls(name, session, path, fields, adapter)
+
+
+def _subagent_of(session: Session, agent: str) -> Session:
+    return replace(session, id=f"{session.id}/{agent}", subagent=True, parent=session.id)
+
+
+def translate(
+    adapter: HookAdapter, name: str, fields: Fields, locations: Locations
+) -> tuple[str, Fields]:
+    """Return our name for a host's event, and its fields. The name is "" if it is not handled."""
+    ours, fields = adapter.translate(name, fields)
+    if ours and ours not in HANDLERS:
+        failures.record_unknown_event(locations, adapter.host, name)
+    return ours if ours in HANDLERS else "", fields
 
 
 class _Task(NamedTuple):
@@ -70,7 +93,7 @@ class Hooks:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._policies: dict[bool, Turns] = {}
+        self._policies: dict[HostProfile, Turns] = {}
         self._tasks: deque[_Task] = deque(maxlen=_MAX_WAITING_TASKS)
 
     @property
@@ -81,17 +104,29 @@ class Hooks:
     def handle(self, event: Event, send: Send) -> None:
         """Handle an event, within a request. Raises AfterwordError."""
         session, adapter = event.session, event.adapter
+        # First, so that it holds while the library is locked or damaged.
+        if event.name == "PreToolUse" and self._denies(event, send):
+            return
         # A session that the host runs for itself, such as a review.
         if not session.subagent and adapter.is_subagent(event.log):
             return
         is_interactive = adapter.is_interactive(event.log)
-        if is_interactive not in self._policies:
-            profile = HostProfile.with_hooks(adapter, is_interactive=is_interactive)
-            self._policies[is_interactive] = self._backend.turns(profile)
-        turns = self._policies[is_interactive]
+        is_scripted = not is_interactive and adapter.is_scripted(event.log)
+        profile = HostProfile.with_hooks(
+            adapter, is_interactive=is_interactive, is_scripted=is_scripted
+        )
+        if profile not in self._policies:
+            self._policies[profile] = self._backend.turns(profile)
+        turns = self._policies[profile]
         turns.sessions.reload(session)
         HANDLERS[event.name](self, turns, event, send)
         failures.clear(self._backend.locations, adapter.host, event.name)
+
+    def _denies(self, event: Event, send: Send) -> bool:
+        adapter, locations = event.adapter, self._backend.locations
+        if denial := tool_calls.denial_of(adapter, event.fields, event.session.cwd, locations):
+            send(adapter.deciding_output({}, "deny", denial))
+        return bool(denial)
 
     def _session_start(self, turns: Turns, event: Event, send: Send) -> None:
         from afterword.agent.start_hints import StartHints
@@ -108,7 +143,7 @@ class Hooks:
             turns.forked(session, event.log)
         has_rules = adapter.has_server_rules or self._file_has_rules(adapter)
         injection = turns.started(session, has_rules=has_rules)
-        hints = None if adapter.is_scripted(event.log) else StartHints(turns.sessions, session)
+        hints = None if turns.sessions.host.is_scripted else StartHints(turns.sessions, session)
         _deliver(turns, injection, event, send, hints.text if hints else "")
         if hints:
             hints.record_shown()
@@ -129,6 +164,8 @@ class Hooks:
         injection = turns.step(session, None, inputs)
         is_left_out = turns.announces_privacy(session, inputs)
         _deliver(turns, injection, event, send, f"Memory: {PRIVATE_TURN_NOTICE}" * is_left_out)
+        if event.adapter.reports_replies:
+            turns.reported.prompt(session, typed)
 
     def _before_call(self, turns: Turns, event: Event, send: Send) -> None:
         session, adapter, fields = event.session, event.adapter, event.fields
@@ -140,13 +177,46 @@ class Hooks:
         question = ""
         if calls[0].kind == "command" and text(fields, "permission_mode") in adapter.asking_modes:
             question = turns.question(session, calls[0].subjects[0])
-        inputs = turns.with_logged_words(session, event.log, calls)
-        _deliver(turns, turns.step(session, None, inputs), event, send, question=question)
+        if not adapter.command_events:
+            inputs = turns.with_logged_words(session, event.log, calls)
+            _deliver(turns, turns.step(session, None, inputs), event, send, question=question)
+        elif question and not send(adapter.deciding_output({}, "ask", question)):
+            turns.withdraw_question(session)
 
     def _after_call(self, turns: Turns, event: Event, send: Send) -> None:
-        if result := tool_calls.result_of(event.adapter, event.name, event.fields):
-            inputs = turns.with_logged_words(event.session, event.log, [result])
-            _deliver(turns, turns.step(event.session, None, inputs), event, send)
+        session, adapter, fields = event.session, event.adapter, event.fields
+        result = tool_calls.result_of(adapter, event.name, fields)
+        inputs: list[Input] = [result] if result else []
+        # Only a server knows which call is a turn's first, and which files were seen.
+        if adapter.command_events and self._backend.is_engine:
+            inputs[:0] = tool_calls.calls_of(adapter, fields)
+        if not adapter.names_subagents:
+            session = self._presumed_caller(event)
+        if inputs and not flag(fields, "drops_context"):
+            inputs = [*turns.with_logged_words(session, event.log, inputs)]
+            if session != event.session and turns.awaits_first_call(session):
+                inputs.insert(0, SubagentTask("", self._tasks[-1].text))
+            _deliver(turns, turns.step(session, None, inputs), event, send)
+        if adapter.reports_replies and (work := tool_calls.work_of(adapter, event.name, fields)):
+            turns.reported.work(session, work)
+
+    def _presumed_caller(self, event: Event) -> Session:
+        """Return the subagent whose task is running, if any, or else the event's session."""
+        session, ended = event.session, tool_calls.task_of(event.adapter, event.fields)
+        if ended:
+            for task in [x for x in self._tasks if x.text == ended[1]][:1]:
+                self._tasks.remove(task)
+        if ended or not self._tasks or self._tasks[-1].session != session.id:
+            return session
+        return _subagent_of(session, str(self._tasks[-1].asked_at))
+
+    def _compaction(self, turns: Turns, event: Event, send: Send) -> None:
+        if not event.session.subagent:
+            turns.compacted(event.session)
+
+    def _reply(self, turns: Turns, event: Event, send: Send) -> None:
+        turns.reported.reply(event.session, reply := text(event.fields, "text"))
+        turns.usage.replied(event.session, reply)
 
     def _subagent_start(self, turns: Turns, event: Event, send: Send) -> None:
         session, agent_type = event.session, text(event.fields, "agent_type")
@@ -173,6 +243,8 @@ class Hooks:
         if not event.session.subagent:
             reply = text(event.fields, "last_assistant_message")
             is_continuation = flag(event.fields, "stop_hook_active")
+            if event.adapter.reports_replies:
+                turns.reported.stop(event.session)
             turns.stopped(event.session, event.log, reply, answer, is_continuation=is_continuation)
 
     def _file_has_rules(self, adapter: HookAdapter) -> bool:
@@ -190,6 +262,8 @@ HANDLERS: Mapping[str, Callable[[Hooks, Turns, Event, Send], None]] = {
     "PostToolUse": Hooks._after_call,
     "PostToolUseFailure": Hooks._after_call,
     "SubagentStart": Hooks._subagent_start,
+    "PreCompact": Hooks._compaction,
+    "Reply": Hooks._reply,
     "Stop": Hooks._stop,
 }
 
@@ -204,7 +278,7 @@ def _deliver(
 ) -> None:
     output = event.adapter.context_output(event.name, injection.text) if injection.notices else {}
     if question:
-        output = event.adapter.asking_output(output, question)
+        output = event.adapter.deciding_output(output, "ask", question)
     if system_message:
         output["systemMessage"] = system_message
     if send(output) or not output:

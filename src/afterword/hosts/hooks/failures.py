@@ -1,5 +1,6 @@
 """Reports a hook's failure, and stores it for `status`, since an exit status never shows one."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,6 +45,13 @@ def record(locations: Locations, host: str, event: str, cause: str) -> None:
         make_private_folder(locations.data_dir)
         make_private_folder(_folder(locations))
         write_private(_file(locations, host, event), line.encode(errors="replace"))
+
+
+def record_unknown_event(locations: Locations, host: str, name: str) -> None:
+    """Store that the host sent an event which is not handled. No later success clears that."""
+    shown = name if re.fullmatch(r"[\w.-]{1,80}", name, re.ASCII) else "with an unusable name"
+    cause = f"The event {shown} is unknown, and was ignored. Run `afterword install {host}`."
+    record(locations, host, "event", cause)
 
 
 def clear(locations: Locations, host: str, event: str) -> None:

@@ -28,7 +28,7 @@ def unless_served(locations: Locations, command: Sequence[str]) -> str:
 
 
 def guarded_command(words: list[str]) -> list[str]:
-    """Return the command in the words of such a line. Other words are returned as they are."""
+    """Return the command that a line's words pass to a script. Others are returned as they are."""
     return words[len(_PREFIX) + 2 :] if words[: len(_PREFIX)] == _PREFIX else words
 
 

@@ -25,9 +25,8 @@ class Installer:
     is_present: Callable[[], bool]
     install: Callable[[InstallRequest], HostChange]
     uninstall: Callable[[InstallRequest], HostChange]
-    state: Callable[[Settings | None], HostState]
-    probe: Callable[[Settings | None], HostState]
-    captures: bool = True
+    state: Callable[[], HostState]
+    probe: Callable[[], HostState]
     plugin_folder: str | None = None
     """The name of the folder into which it copies a plugin."""
     serve: Callable[[], None] | None = None

@@ -1,29 +1,20 @@
 """Adds and removes Afterword's hooks in a host's settings: by event, matcher group and handler."""
 
-import shlex
-import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from afterword.host_specs.spec import HookSpec, Keys
-from afterword.hosts import launch
-from afterword.hosts.hooks import HOOK_TOOL, pid_files
+from afterword.hosts.hooks import HOOK_TOOL
 from afterword.hosts.hooks.entry import STANDBY_FLAG
-from afterword.hosts.hooks.start_client import SOCKETS_OPTION
 from afterword.hosts.hooks.timing import STANDBY_EVENTS
-from afterword.hosts.installers import powershell, server_entry
+from afterword.hosts.installers import hook_commands, server_entry
 from afterword.hosts.installers.document import Document
-from afterword.locations import Locations
-
-MODULE = "afterword.hosts.hooks"
-TIMEOUT_SECONDS = 15
-"""A backstop: the hook enforces shorter deadlines of its own."""
+from afterword.hosts.installers.hook_commands import TIMEOUT_SECONDS, Handler, command_of
 
 _CALL_TIMEOUT_SECONDS = 5
 """A server that hangs costs this much at each tool call."""
 _COMMAND, _TOOL = "command", "mcp_tool"
 _COMMON_FIELDS = ("hook_event_name", "session_id", "transcript_path", "cwd")
-
-Handler = dict[str, Any]
+_VERSION = "version"
 
 
 class Slot(NamedTuple):
@@ -33,19 +24,26 @@ class Slot(NamedTuple):
     type: str
 
 
-COMMAND_SLOTS = tuple(Slot(event, _COMMAND) for event in STANDBY_EVENTS)
-"""All that an installation needs in order to work, and all that older releases installed."""
+def command_slots(spec: HookSpec) -> list[Slot]:
+    """Return the slots that an installation needs in order to work."""
+    return [Slot(event, _COMMAND) for event in spec.adapter.command_events or STANDBY_EVENTS]
 
 
 def find(document: Document) -> dict[Keys, Handler]:
     """Our handlers under any event, in the order of the file."""
     events = document.get(("hooks",))
+    handlers: dict[Keys, Handler] = {}
+    for event, items in events.items() if isinstance(events, dict) else ():
+        for position, item in _objects(items):
+            keys: Keys = ("hooks", event, position)
+            grouped: dict[Keys, Handler] = {
+                (*keys, "hooks", index): x for index, x in _objects(item.get("hooks"))
+            }
+            handlers |= grouped or {keys: item}
     return {
-        ("hooks", event, group_index, "hooks", index): handler
-        for event, groups in (events.items() if isinstance(events, dict) else ())
-        for group_index, group in _objects(groups)
-        for index, handler in _objects(group.get("hooks"))
-        if _is_our_tool(handler) or _is_ours(command_of(handler))
+        keys: handler
+        for keys, handler in handlers.items()
+        if _is_our_tool(handler) or hook_commands.is_ours(command_of(handler))
     }
 
 
@@ -55,7 +53,7 @@ def slot_of(keys: Keys, handler: Handler) -> Slot:
 
 def slots(spec: HookSpec) -> list[Slot]:
     """Return the slots of a current installation."""
-    return [*(Slot(event, _TOOL) for event in spec.adapter.served_events), *COMMAND_SLOTS]
+    return [*(Slot(event, _TOOL) for event in spec.adapter.served_events), *command_slots(spec)]
 
 
 def is_current(spec: HookSpec, slot: Slot, handler: Handler) -> bool:
@@ -76,10 +74,16 @@ def add(spec: HookSpec, document: Document) -> None:
         if keys not in kept:
             _remove(document, keys)
     first = first_of_each_slot()
+    if spec.is_flat and not document.value:
+        document.put((_VERSION,), 1)
+    elif spec.is_flat and document.value.keys() == {_VERSION}:
+        document.empty_containers[_VERSION] = "kept"
     for slot in slots(spec):
-        handler = (_tool_handler if slot.type == _TOOL else _command_handler)(spec, slot.event)
-        is_at_call = slot.event == "PreToolUse" or slot.event in spec.adapter.result_events
-        timeout = {"timeout": _CALL_TIMEOUT_SECONDS if is_at_call else TIMEOUT_SECONDS}
+        make = _tool_handler if slot.type == _TOOL else hook_commands.handler_for
+        handler, name = make(spec, slot.event), _our_name(spec, slot.event)
+        is_at_call = name == "PreToolUse" or name in spec.adapter.result_events
+        seconds = _CALL_TIMEOUT_SECONDS if is_at_call else TIMEOUT_SECONDS
+        timeout = {"timeout": seconds * spec.timeout_unit}
         if slot in first:
             existing = document.get(first[slot])
             kept_fields = {key: value for key, value in existing.items() if key != "args"}
@@ -87,36 +91,30 @@ def add(spec: HookSpec, document: Document) -> None:
         else:
             groups = document.get(("hooks", slot.event))
             end = len(groups) if isinstance(groups, list) else 0
-            group = {"hooks": [handler | timeout]}
+            group = handler | timeout if spec.is_flat else {"hooks": [handler | timeout]}
             document.put(("hooks", slot.event, end), _matcher(spec, slot.event) | group)
 
 
 def remove(document: Document) -> None:
-    for keys in reversed(find(document)):
+    ours = find(document)
+    for keys in reversed(ours):
         _remove(document, keys)
+    if ours and document.value.keys() == {_VERSION} and _VERSION not in document.empty_containers:
+        document.remove((_VERSION,))
 
 
-def command_of(handler: Handler) -> list[str]:
-    command, arguments = str(handler.get("command", "")), handler.get("args")
-    if isinstance(arguments, list):
-        return [command, *map(str, arguments)]
-    try:
-        if sys.platform == "win32":
-            return powershell.split(command)
-        return pid_files.guarded_command(shlex.split(command))
-    except ValueError:
-        return []
-
-
-def can_start(spec: HookSpec, handler: Handler) -> bool:
-    """False for a command that was quoted for cmd.exe, where the host uses PowerShell."""
-    is_for_powershell = sys.platform == "win32" and not spec.takes_arguments
-    return not is_for_powershell or powershell.starts_a_program(str(handler.get("command", "")))
+def _our_name(spec: HookSpec, event: str) -> str:
+    return spec.adapter.command_events.get(event, event)
 
 
 def _matcher(spec: HookSpec, event: str) -> dict[str, object]:
-    shells = (name for name, (kind, _) in spec.adapter.tools.items() if kind == "command")
-    return {"matcher": "|".join(shells)} if event in spec.adapter.result_events else {}
+    """Return the field that spares an event for the tools that it has no use for."""
+    adapter, name = spec.adapter, _our_name(spec, event)
+    if adapter.command_events:
+        tools = adapter.checked_tools() if name == "PreToolUse" else []
+        return {"matcher": f"^(?:{'|'.join(tools)})$"} if tools else {}
+    shells = (tool for tool, (kind, _) in adapter.tools.items() if kind == "command")
+    return {"matcher": "|".join(shells)} if name in adapter.result_events else {}
 
 
 def _tool_handler(spec: HookSpec, event: str) -> Handler:
@@ -125,41 +123,13 @@ def _tool_handler(spec: HookSpec, event: str) -> Handler:
     return {"type": _TOOL, "server": server_entry.NAME, "tool": HOOK_TOOL, "input": template}
 
 
-def _command_handler(spec: HookSpec, event: str) -> Handler:
-    # A shell that cannot find the interpreter exits 127, and a Python that cannot find the module
-    # exits 1. Neither blocks the host, as 2 would.
-    home, is_standby = launch.library_home(), event in spec.adapter.served_events
-    options = [*[STANDBY_FLAG] * is_standby, *(["--home", home] if home else [])]
-    if sys.platform != "win32" and event == "SessionStart" and not is_standby:
-        options += [SOCKETS_OPTION, str(Locations.find().start_sockets)]
-    command = launch.command(MODULE, spec.adapter.host, *options)
-    if sys.platform != "win32" and is_standby:
-        return {"type": "command", "command": pid_files.unless_served(Locations.find(), command)}
-    if sys.platform != "win32":
-        return {"type": "command", "command": shlex.join(command)}
-    if spec.takes_arguments:
-        # There the shell is Git Bash or PowerShell, and no quoting suits both.
-        return {"type": "command", "command": command[0], "args": command[1:]}
-    return {"type": "command", "command": powershell.join(command)}
-
-
 def _is_our_tool(handler: Handler) -> bool:
     called = (handler.get("type"), handler.get("server"), handler.get("tool"))
     return called == (_TOOL, server_entry.NAME, HOOK_TOOL)
 
 
-def _is_ours(command: list[str]) -> bool:
-    """Whether the command is our hook, as installed or as `afterword hook HOST`.
-
-    A script that only mentions Afterword is not.
-    """
-    program = command[0].replace("\\", "/").rpartition("/")[2] if command else ""
-    is_manual = program in ("afterword", "afterword.exe") and command[1:2] == ["hook"]
-    return is_manual or ["-m", MODULE] in (command[1:3], command[2:4])
-
-
 def _remove(document: Document, keys: Keys) -> None:
-    is_alone = len(document.get(keys[:-1])) == 1
+    is_alone = keys[-2] == "hooks" and len(document.get(keys[:-1])) == 1
     document.remove(keys[:-2] if is_alone else keys)
 
 

@@ -18,10 +18,10 @@ UNINSTALL_FILE = "afterword-uninstall.json"
 
 
 def paths_of(spec: HostSpec) -> list[Path]:
-    """Return the host's file of MCP servers, and then its file of hooks, if it has one."""
-    assert spec.mcp
+    """Return the host's file of MCP servers, and then its file of hooks or our plugin."""
+    assert spec.mcp and spec.hooks
     folder = spec.folder.path()
-    return [spec.mcp.file(folder), *([folder / spec.hooks.file] if spec.hooks else [])]
+    return [spec.mcp.file(folder), folder / spec.hooks.file]
 
 
 class HostFiles:
@@ -41,12 +41,20 @@ class HostFiles:
                 for name, parts in sidecar["empty"].items()
             }
             self._created_folders = int(sidecar["folders"])
-        self._documents = [self._open(path) for path in paths_of(spec)]
-        self.servers = self._documents[0]
-        self.hooks = self._documents[1] if spec.hooks else None
+        servers_path, self.hooks_path = paths_of(spec)
+        self.servers = self._open(servers_path)
+        self.hooks: Document | None = None
+        self.plugin: bytes | None = None
+        """A host has one of these two."""
+        if spec.hooks and spec.hooks.plugin:
+            self.plugin = file_transaction.read(self.hooks_path)
+        else:
+            is_same = self.hooks_path == servers_path
+            self.hooks = self.servers if is_same else self._open(self.hooks_path)
 
     def commit(self, *, is_installed: bool, dry_run: bool) -> tuple[str, ...]:
-        contents = {document.path: document.content() for document in self._documents}
+        contents = {self.servers.path: self.servers.content()}
+        contents[self.hooks_path] = self.hooks.content() if self.hooks else self.plugin
         empty = {name: parts for name, parts in self._empty_containers.items() if parts}
         sidecar = (
             f"{json.dumps({'empty': empty, 'folders': self._created_folders}, indent=2)}\n".encode()
@@ -56,6 +64,9 @@ class HostFiles:
         return file_transaction.commit(contents, dry_run=dry_run)
 
     def remove_created_folders(self) -> None:
+        with suppress(OSError):
+            if self.hooks_path.parent != self._folder:
+                self.hooks_path.parent.rmdir()
         with suppress(OSError):
             for folder in (self._folder, *self._folder.parents)[: self._created_folders]:
                 folder.rmdir()

@@ -18,7 +18,7 @@ def _settings_file_installer(spec: HostSpec) -> Installer:
         if request.profile is not None:
             hosts = either([each.id for each in HOST_SPECS.values() if each.has_profiles])
             raise HostError(f"Only {hosts} takes --profile. Leave it out for {spec.id}.")
-        return action(spec, request.settings, dry_run=request.dry_run)
+        return action(spec, request)
 
     return Installer(
         spec,
@@ -27,7 +27,6 @@ def _settings_file_installer(spec: HostSpec) -> Installer:
         uninstall=partial(change, install.uninstall),
         state=partial(probe.state, spec),
         probe=partial(probe.probe, spec),
-        captures=spec.hooks is not None,
     )
 
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import HealthState, HostError
-from afterword.host_specs.spec import WORKSPACE_FOLDER, HostSpec
-from afterword.hosts import child_process, file_transaction, instructions
+from afterword.host_specs.spec import WORKSPACE_FOLDER, Handlers, HookSpec, HostSpec
+from afterword.hosts import child_process, file_transaction
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
-from afterword.hosts.installers import hook_entries, server_entry
+from afterword.hosts.installers import hook_commands, hook_entries, plugin_file, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
 from afterword.hosts.reports import CheckFailed, HostState
 from afterword.locations import HOME_VARIABLE
-from afterword.settings import Settings
 
 _INITIALIZE = {
     "protocolVersion": "2025-06-18",
@@ -24,66 +23,56 @@ _INITIALIZE = {
 
 
 @dataclass(frozen=True)
+class _Hooks:
+    commands: set[tuple[str, ...]]
+    """Empty where only the MCP server is installed."""
+    are_outdated: bool = False
+    why_skipped: str | None = None
+    """Why the host will not run the hooks, though they are valid."""
+
+
+@dataclass(frozen=True)
 class _Installation:
     server: list[str]
     environment: dict[str, str]
-    hooks: set[tuple[str, ...]]
-    why_skipped: str | None
-    """Why the host will not run the hooks, though they are valid."""
-    has_outdated_hooks: bool
+    hooks: _Hooks
 
 
-def state(spec: HostSpec, settings: Settings | None) -> HostState:
-    """Check the host's files, starting nothing. Without `settings`, the rules are not compared."""
+def state(spec: HostSpec) -> HostState:
+    """Check the host's files, starting nothing."""
     try:
         installed = _read_installation(spec)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _hooks_state(spec, installed) or _connected_state(
-        spec, settings, "is installed", "are installed"
-    )
+    return _connected_state(spec, installed.hooks, "are installed")
 
 
-def probe(spec: HostSpec, settings: Settings | None) -> HostState:
+def probe(spec: HostSpec) -> HostState:
     """Start each installed command as the host would."""
     try:
         installed = _read_installation(spec)
         _check_server(installed)
-        for command in installed.hooks:
+        for command in installed.hooks.commands:
             _check_hook(command)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _hooks_state(spec, installed) or _connected_state(spec, settings, "answers", "answer")
+    return _connected_state(spec, installed.hooks, "answer")
 
 
-def _hooks_state(spec: HostSpec, installed: _Installation) -> HostState | None:
-    """Return the state of valid hooks that the host skips or that are out of date."""
+def _connected_state(spec: HostSpec, hooks: _Hooks, verb: str) -> HostState:
     details, remedies = [], []
-    if installed.has_outdated_hooks:
+    if not hooks.commands:
+        details.append("Only the MCP server is installed, so nothing is automatic.")
+    elif hooks.are_outdated:
         details.append("The hooks are out of date: they may recall nothing at tool calls.")
+    if details:
         remedies.append(_reinstall_remedy(spec))
-    if installed.why_skipped is not None:
-        details.insert(0, f"Only the MCP server is in use. {installed.why_skipped}")
+    if hooks.why_skipped is not None:
+        details.insert(0, f"Only the MCP server is in use. {hooks.why_skipped}")
         remedies += filter(None, [spec.next_step])
-    state: HealthState = "ok" if installed.why_skipped is None else "not connected"
-    return HostState(spec.id, state, " ".join(details), " ".join(remedies)) if details else None
-
-
-def _connected_state(
-    spec: HostSpec, settings: Settings | None, singular: str, plural: str
-) -> HostState:
-    if spec.hooks:
-        return HostState(spec.id, "ok", f"The MCP server and the hooks {plural}.")
-    detail = f"The MCP server {singular}."
-    if settings is None or not spec.instructions.names:
-        return HostState(spec.id, "ok", detail)
-    try:
-        rules = instructions.state(spec.id, settings)
-    except HostError as error:
-        return HostState(spec.id, "corrupt", str(error))
-    if rules == "current":
-        return HostState(spec.id, "ok", detail)
-    return HostState(spec.id, "ok", f"{detail} The rules are {rules}.", _reinstall_remedy(spec))
+    state: HealthState = "ok" if hooks.why_skipped is None else "not connected"
+    detail = " ".join(details) or f"The MCP server and the hooks {verb}."
+    return HostState(spec.id, state, detail, " ".join(remedies))
 
 
 def _failure_state(spec: HostSpec, failure: CheckFailed) -> HostState:
@@ -95,16 +84,16 @@ def _reinstall_remedy(spec: HostSpec) -> str:
 
 
 def _read_installation(spec: HostSpec) -> _Installation:
-    assert spec.mcp
+    assert spec.mcp and spec.hooks
     try:
         files = HostFiles(spec)
         server = server_entry.find(spec.mcp, files.servers)
-        hooks = hook_entries.find(files.hooks) if files.hooks else {}
+        handlers = hook_entries.find(files.hooks) if files.hooks else {}
     except HostError as error:
         if not _is_mentioned(spec):
             raise _not_connected(spec) from error
         raise CheckFailed("corrupt", str(error), "") from error
-    if server is None and not hooks:
+    if server is None and not handlers and not plugin_file.command_in(files.plugin):
         raise _not_connected(spec)
     if server is None:
         raise CheckFailed("corrupt", f"The MCP server is missing from {files.servers.path}.")
@@ -112,29 +101,13 @@ def _read_installation(spec: HostSpec) -> _Installation:
         raise CheckFailed(
             "not connected", f"The MCP server is disabled in {files.servers.path}.", ""
         )
-    slots = {hook_entries.slot_of(keys, handler): handler for keys, handler in hooks.items()}
-    commands = [slots[slot] for slot in hook_entries.COMMAND_SLOTS if slot in slots]
-    is_outdated = False
-    if spec.hooks and files.hooks:
-        expected = hook_entries.slots(spec.hooks)
-        is_complete = len(commands) == len(hook_entries.COMMAND_SLOTS)
-        if not is_complete or len(slots) < len(hooks) or not slots.keys() <= {*expected}:
-            raise CheckFailed("corrupt", f"Hooks are missing or repeated in {files.hooks.path}.")
-        is_outdated = not all(
-            x in slots and hook_entries.is_current(spec.hooks, x, slots[x]) for x in expected
-        )
-        if files.hooks.get(("disableAllHooks",)) is True:
-            raise CheckFailed("not connected", f"All hooks are disabled in {files.hooks.path}.", "")
-    why_skipped = spec.hooks.why_skipped if spec.hooks else None
     environment = server_entry.environment_of(spec.mcp, server)
     installed = _Installation(
         server_entry.command_of(server),
         {name: str(value) for name, value in environment.items()},
-        {tuple(hook_entries.command_of(handler)) for handler in commands},
-        why_skipped(files.servers, files.hooks, hooks) if why_skipped and files.hooks else None,
-        is_outdated,
+        _read_hooks(spec.hooks, files, handlers),
     )
-    for program, *_ in (installed.server, *installed.hooks):
+    for program, *_ in (installed.server, *installed.hooks.commands):
         if shutil.which(program) is None:
             raise CheckFailed("corrupt", f"The program {program} does not exist.")
     if missing := server_entry.missing_variables(spec.mcp, server):
@@ -142,11 +115,31 @@ def _read_installation(spec: HostSpec) -> _Installation:
         example = next(filter(os.environ.get, missing), missing[0])
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
         raise CheckFailed("incompatible", f"{detail} variables such as {example}.")
-    if spec.hooks and not all(hook_entries.can_start(spec.hooks, x) for x in commands):
+    if not all(hook_commands.can_start(spec.hooks, x) for x in handlers.values()):
         raise CheckFailed(
             "incompatible", "The hooks are out of date: PowerShell cannot start them."
         )
     return installed
+
+
+def _read_hooks(spec: HookSpec, files: HostFiles, handlers: Handlers) -> _Hooks:
+    if files.hooks is None:
+        command = plugin_file.command_in(files.plugin)
+        is_outdated = files.plugin != plugin_file.content(spec, command)
+        return _Hooks({tuple(command)}, is_outdated) if command else _Hooks(set())
+    if not handlers and spec.adapter.command_events:
+        return _Hooks(set())
+    slots = {hook_entries.slot_of(keys, handler): handler for keys, handler in handlers.items()}
+    needed, expected = hook_entries.command_slots(spec), hook_entries.slots(spec)
+    if len(slots) < len(handlers) or not {*needed} <= slots.keys() <= {*expected}:
+        raise CheckFailed("corrupt", f"Hooks are missing or repeated in {files.hooks_path}.")
+    if files.hooks.get(("disableAllHooks",)) is True:
+        raise CheckFailed("not connected", f"All hooks are disabled in {files.hooks_path}.", "")
+    return _Hooks(
+        {hook_commands.without_event(hook_commands.command_of(slots[x])) for x in needed},
+        not all(x in slots and hook_entries.is_current(spec, x, slots[x]) for x in expected),
+        spec.why_skipped(files.servers, files.hooks, handlers) if spec.why_skipped else None,
+    )
 
 
 def _is_mentioned(spec: HostSpec) -> bool:
@@ -154,7 +147,7 @@ def _is_mentioned(spec: HostSpec) -> bool:
     for path in paths_of(spec):
         with suppress(HostError):
             content = file_transaction.read(path) or b""
-            if any(each.MODULE.encode() in content for each in (server_entry, hook_entries)):
+            if any(each.MODULE.encode() in content for each in (server_entry, hook_commands)):
                 return True
     return False
 

@@ -51,7 +51,7 @@ class Protocol:
         self,
         instructions: str | None,
         tools: list[Json],
-        on_client: Callable[[Client], None],
+        on_client: Callable[[Client], Awaitable[None]],
         call_tool: Callable[[ToolCall], Awaitable[Json]],
     ) -> None:
         self._greeting: Json = {"capabilities": _CAPABILITIES}
@@ -66,7 +66,7 @@ class Protocol:
     async def handle(self, method: str, params: Json) -> Json:
         """Return a request's result. Raises RpcError."""
         if method == "initialize":
-            return self._initialize(params)
+            return await self._initialize(params)
         meta = _object(params, "_meta")
         if (requested := meta.get(f"{_PREFIX}protocolVersion")) is None:
             return {} if method == "ping" else await self._tool_method(self._client, method, params)
@@ -77,15 +77,15 @@ class Protocol:
             result = self._greeting | {"supportedVersions": STATELESS_VERSIONS}
         else:
             described = (_object(meta, _PREFIX + x) for x in ("clientInfo", "clientCapabilities"))
-            self._on_client(client := _client(*described, is_stateless=True))
+            await self._on_client(client := _client(*described, is_stateless=True))
             result = await self._tool_method(client, method, params)
         common = {"resultType": "complete", "_meta": {f"{_PREFIX}serverInfo": self._server}}
         return common | ({} if method == "tools/call" else _NOT_CACHEABLE) | result
 
-    def _initialize(self, params: Json) -> Json:
+    async def _initialize(self, params: Json) -> Json:
         described = (_object(params, key) for key in ("clientInfo", "capabilities"))
         self._client = _client(*described, is_stateless=False)
-        self._on_client(self._client)
+        await self._on_client(self._client)
         requested = params.get("protocolVersion")
         agreed = requested if requested in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
         return self._greeting | {"protocolVersion": agreed, "serverInfo": self._server}

@@ -125,10 +125,11 @@ class Connection:
             reply = await self._run_on_worker(self._service.run_confirmed, reply.confirmation)
         return convert.result(reply)
 
-    def _identify_client(self, client: Client) -> None:
+    async def _identify_client(self, client: Client) -> None:
         if self._host is None and client.name is not None:
             self._host = host_of(client.name)
             self._worker.submit(self._service.identify_client, client.name)
+            await self._hook_tool.serve_commands(HOOK_ADAPTERS.get(self._host))
 
     async def _run_on_worker(self, work: Callable[..., T], *arguments: object) -> T:
         return await asyncio.wrap_future(self._worker.submit(work, *arguments))

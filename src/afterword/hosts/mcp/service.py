@@ -16,11 +16,11 @@ from afterword.agent.tools.default import find_tool, offered_tools
 from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.tools.render import with_no_project_note
 from afterword.errors import AfterwordError, HostError
+from afterword.host_specs.fields import Fields
 from afterword.host_specs.hook_adapter import HookAdapter
 from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS
 from afterword.hosts.hooks import failures
 from afterword.hosts.hooks.events import Event, Hooks, Send
-from afterword.hosts.hooks.fields import Fields
 from afterword.hosts.instructions import find_target
 from afterword.hosts.instructions.auto_inject import inject_once
 from afterword.hosts.mcp.project import find_project, in_plugin_folder
