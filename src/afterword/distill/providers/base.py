@@ -4,7 +4,7 @@ import pkgutil
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from afterword.distill.request import ModelRequest
 from afterword.host_specs.registry import HOST_SPECS
@@ -59,3 +59,13 @@ def token_count(usage: object, *names: str) -> int:
     """Add up the named counts of a provider's usage report, which is untrusted input."""
     counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
     return sum(each for each in counts if type(each) is int and 0 < each < 2**32)
+
+
+def value_at(value: Any, *keys: str | int) -> object:
+    """Return a nested value of parsed JSON, or None if it has another shape."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value

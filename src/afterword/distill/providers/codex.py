@@ -42,7 +42,7 @@ def complete(call: Call) -> Completion:
     with tempfile.TemporaryDirectory(prefix="afterword-") as name:
         folder = Path(name)
         system, catalogue = folder / "system.txt", folder / "models.json"
-        models = [x | _NO_TOOLS for x in _query(program, folder, "debug", "models")["models"]]
+        models = [x | _NO_TOOLS for x in program.query(["debug", "models"], folder)["models"]]
         system.write_text(call.request.system, encoding="utf-8")
         catalogue.write_text(json.dumps({"models": models}), encoding="utf-8")
         values = {
@@ -51,7 +51,7 @@ def complete(call: Call) -> Completion:
             "model_provider": provider,
             "model": _chosen_model(call.settings.distill_model, model, models),
         }
-        servers = _query(program, folder, "mcp", "list", "--json", "-c", "features.plugins=false")
+        servers = program.query(["mcp", "list", "--json", "-c", "features.plugins=false"], folder)
         disabled = ",".join(f"{_toml(x['name'])}={{enabled=false}}" for x in servers)
         settings = [*_SETTINGS, f"mcp_servers={{{disabled}}}"]
         settings += (f"{key}={_toml(value)}" for key, value in values.items() if value)
@@ -67,14 +67,6 @@ def complete(call: Call) -> Completion:
     usage = last["turn.completed"].get("usage")
     counts = token_count(usage, "input_tokens"), token_count(usage, "output_tokens")
     return Completion(str(next(texts, "")), *counts)
-
-
-def _query(program: Program, folder: Path, *arguments: str) -> Any:
-    done = program.run(arguments, folder)
-    try:
-        return json.loads(done.stdout)
-    except ValueError:
-        raise program.failure(done) from None
 
 
 def _provider_and_model(session: str) -> tuple[str, str | None]:

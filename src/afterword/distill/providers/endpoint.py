@@ -3,11 +3,10 @@
 import json
 import time
 from contextlib import suppress
-from typing import Any
 
 import httpx2
 
-from afterword.distill.providers.base import CHEAP, Call, Completion, token_count
+from afterword.distill.providers.base import CHEAP, Call, Completion, token_count, value_at
 from afterword.errors import DistillError, NotSent
 from afterword.network import accept_socks_alias, is_loopback
 from afterword.settings import Settings
@@ -40,10 +39,10 @@ def complete(call: Call) -> Completion:
     except (httpx2.HTTPError, ImportError, OSError, ValueError) as error:
         raise DistillError(f"The request to {name} failed ({type(error).__name__}).") from error
     if status != 200:
-        said = _at(reply, "error", "message") or _at(reply, "error") or ""
+        said = value_at(reply, "error", "message") or value_at(reply, "error") or ""
         said = str(said).replace(settings.distill_key or "\0", "[key]")
         raise NotSent(f"{name} answered {status}. {_ADVICE.get(status, '')} {said}")
-    text, usage = _at(reply, "choices", 0, "message", "content"), _at(reply, "usage")
+    text, usage = value_at(reply, "choices", 0, "message", "content"), value_at(reply, "usage")
     if not isinstance(text, str):
         raise DistillError(f"{name} sent no chat completion. Check distill_url.")
     counts = token_count(usage, "prompt_tokens"), token_count(usage, "completion_tokens")
@@ -87,12 +86,3 @@ def _post(url: httpx2.URL, body: object, settings: Settings) -> tuple[int, objec
     with suppress(ValueError, RecursionError):
         return response.status_code, json.loads(content)
     return response.status_code, None
-
-
-def _at(value: Any, *keys: str | int) -> object:
-    try:
-        for key in keys:
-            value = value[key]
-    except (LookupError, TypeError):
-        return None
-    return value

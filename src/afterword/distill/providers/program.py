@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -16,22 +17,27 @@ from afterword.errors import DistillError, NotSent
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.host_specs.shell_caller import agent_variables
 
+_COLOR = re.compile(r"\x1b\[[\d;]*m")
 _MENTION_SIGNS = str.maketrans({"@": r"\u0040", "$": r"\u0024"})
 
 
 class Program:
-    """A host's program. All its runs share one deadline."""
+    """A host's program. All its runs share one deadline.
 
-    def __init__(self, host: str, name: str, seconds: float) -> None:
+    `cause` is a regex with one group, which captures the cause of a failure in its error output.
+    """
+
+    def __init__(self, host: str, name: str, seconds: float, cause: str | None = None) -> None:
         self.title = HOST_SPECS[host].title
         if not (path := shutil.which(name)):
             raise NotSent(f"`{name}` is not on the PATH. Add it, or set distill_url.")
         self._path = path
         self._seconds = seconds
+        self._cause = cause
         self._deadline = time.monotonic() + seconds
 
     def run(
-        self, arguments: Sequence[str], folder: Path, stdin: str = "", **variables: str
+        self, arguments: Sequence[str], folder: Path, stdin: str = "", /, **variables: str
     ) -> subprocess.CompletedProcess[str]:
         """Run it to its end, whatever its exit status. Raises DistillError."""
         try:
@@ -51,19 +57,34 @@ class Program:
             raise NotSent(f"{self._path} cannot be started: {error}.") from error
         try:
             output, errors = process.communicate(stdin, self._deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
+        except subprocess.TimeoutExpired as error:
+            # It may have been retrying all along, as after a rate limit.
+            cause = self._cause_in((error.stderr or b"").decode(errors="replace"))
             raise DistillError(
                 f"{self.title} gave no answer within {self._seconds:g} s (distill_timeout)."
+                + (f" It says: {cause}" if cause else "")
             ) from None
         finally:
             _stop(process)
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
+    def query(self, arguments: Sequence[str], folder: Path, **variables: str) -> Any:
+        """Run a command that prints JSON, and parse it. Raises DistillError."""
+        done = self.run(arguments, folder, **variables)
+        try:
+            return json.loads(done.stdout)
+        except ValueError:
+            raise self.failure(done) from None
+
     def failure(self, done: subprocess.CompletedProcess[str], cause: object = None) -> NotSent:
         """Return the error for a run that gave no answer."""
         lines = done.stderr.strip().splitlines() or [f"It exited with status {done.returncode}."]
         first_error = next((x for x in lines if x.lower().startswith("error")), lines[-1])
-        return NotSent(f"{self.title} says: {cause or first_error}")
+        return NotSent(f"{self.title} says: {cause or self._cause_in(done.stderr) or first_error}")
+
+    def _cause_in(self, errors: str) -> str | None:
+        found = self._cause and re.search(self._cause, _COLOR.sub("", errors))
+        return found[1].strip() if found else None
 
 
 def without_mentions(prompt: str) -> str:
