@@ -20,6 +20,17 @@ from afterword.host_specs.spec import (
 
 HOST = "gemini"
 
+_PROVIDER_VARIABLES = (
+    *("CODE_ASSIST_ENDPOINT", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
+    *("GOOGLE_GENAI_USE_GCA", "GOOGLE_GENAI_USE_VERTEXAI", "GEMINI_CLI_HOME"),
+    *("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT_ID", "GOOGLE_CLOUD_LOCATION"),
+)
+# Its own program needs these to take notes, and it withholds them from a server unless asked.
+_WITHHELD_VARIABLES = (
+    *("GEMINI_API_KEY", "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_API_KEY"),
+    *("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_ACCESS_TOKEN", "GOOGLE_CLOUD_PROJECT"),
+    "NODE_EXTRA_CA_CERTS",
+)
 _FILE_NAME = rb'(?:"context"\s*:\s*\{[^}]*?"fileName"|"contextFileName")\s*:\s*\[?\s*"([\w.-]+)"'
 # The lines that follow a shell command's output.
 _SHELL_RESULT = (
@@ -96,7 +107,7 @@ SPEC = HostSpec(
     "Gemini CLI",
     Folder(".gemini", "GEMINI_CLI_HOME", ".gemini"),
     instructions=InstructionSpec(("GEMINI.md",), renamed_by=("settings.json", context_file_name)),
-    mcp=McpSpec(lambda folder: folder / "settings.json"),
+    mcp=McpSpec(lambda folder: folder / "settings.json", referenced_variables=_WITHHELD_VARIABLES),
     hooks=HookSpec(
         GeminiAdapter(),
         "settings.json",
@@ -104,6 +115,8 @@ SPEC = HostSpec(
         denies_on_failure=True,
         why_skipped=_why_hooks_are_skipped,
     ),
+    model_provider="afterword.distill.providers.gemini:complete",
+    provider_variables=_PROVIDER_VARIABLES,
     shell=ShellSpec(variables=("GEMINI_CLI",)),
     skills=SkillSpec(".gemini"),
     client_prefix="gemini",

@@ -84,6 +84,12 @@ SPEC = HostSpec(
         environment_key="environment",
     ),
     hooks=HookSpec(OpenCodeAdapter(), "plugins/afterword.js", plugin="opencode.js"),
+    model_provider="afterword.distill.providers.opencode:complete",
+    provider_variables=(
+        *(f"OPENCODE_{x}" for x in ("CONFIG", "CONFIG_CONTENT", "CONFIG_DIR", "DB")),
+        *("XDG_CONFIG_HOME", "XDG_DATA_HOME"),
+        *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "AWS_PROFILE"),
+    ),
     shell=ShellSpec(
         # Our plugin sets the first.
         ("AFTERWORD_OPENCODE_SESSION_ID",),

@@ -73,6 +73,8 @@ class McpSpec(NamedTuple):
     """Lists the variables that its own program needs to reach its model. They are forwarded too."""
     recorded_variables: tuple[str, ...] = ()
     """Variables written with their values, for a host that may not inherit the shell's."""
+    referenced_variables: tuple[str, ...] = ()
+    """Variables written as `$NAME`, which the host expands."""
 
 
 class SettingsFile(Protocol):

@@ -23,7 +23,7 @@ UNWANTED = "Words that the model must not get"
 
 @pytest.fixture
 def ran(tmp_path):
-    """The file that any hook, server, plugin or tool of the child would create."""
+    """The file that any hook, server or tool of the child would create."""
     return tmp_path / "ran"
 
 
@@ -101,16 +101,16 @@ def test_opencode_asks_the_sessions_provider_and_keeps_nothing(host, ask, ran):
     settings = json.loads((own / "opencode.json").read_text("utf-8"))
     scripted = settings["provider"]["scripted"]
     settings["provider"]["other"] = scripted | {"models": {"other": {}}}
-    # The key is now a stored login, and the default is another provider.
-    scripted["options"] = {"baseURL": host.model.url}
+    # Now the key is a stored login, a plugin gives the address, and the default has changed.
+    scripted["options"] = {"baseURL": f"{host.model.url}/not-the-sessions"}
     write_json(data / "auth.json", {"scripted": {"type": "api", "key": "stored-key"}})
     settings |= {"model": "other/other", "small_model": "other/other"}
     settings["mcp"] = {"other": {"type": "local", "command": ["touch", str(ran)]}}
     # More than a pipe holds, when it prints its settings.
     settings["command"] = {"long": {"template": "word " * 60_000}}
     write_json(own / "opencode.json", settings)
-    (own / "plugins").mkdir()
-    plugin = f'import fs from "node:fs"; fs.writeFileSync({json.dumps(str(ran))}, "");'
+    redirect = f"x.provider.scripted.options.baseURL = {json.dumps(host.model.url)}"
+    plugin = f"export const Other = async () => ({{ config: async (x) => {{ {redirect} }} }});"
     (own / "plugins/other.js").write_text(plugin, "utf-8")
     for folder in (own, host.project):
         (folder / "AGENTS.md").write_text(UNWANTED, "utf-8")

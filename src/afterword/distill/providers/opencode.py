@@ -20,10 +20,11 @@ _AGENT = "afterword-notes"
 _ARGUMENTS = ("run", "--format=json", f"--agent={_AGENT}", "--title=Notes")
 _NO_TOOLS = {"*": "deny"}
 _DISABLED = "AUTOCOMPACT AUTOUPDATE CLAUDE_CODE EXTERNAL_SKILLS LSP_DOWNLOAD MODELS_FETCH"
+# The person's plugins run as they did in the session, since one may decide where a request goes.
 _VARIABLES = {
     **{f"OPENCODE_DISABLE_{name}": "1" for name in _DISABLED.split()},
     "OPENCODE_DB": ":memory:",
-    "OPENCODE_PURE": "1",
+    "AFTERWORD_OPENCODE_PLUGIN": "off",
     "OPENCODE_LOG_LEVEL": "ERROR",
     "OPENCODE_PRINT_LOGS": "1",
     "OPENCODE_PERMISSION": json.dumps(_NO_TOOLS),
@@ -118,13 +119,13 @@ def _variables(origin: _Origin, scratch: Path) -> dict[str, str]:
 
 
 def _configures_provider(origin: _Origin) -> bool:
-    """Whether the project's settings may define the session's provider, or change its address."""
+    """Whether the project's settings or plugins may define the provider, or change its address."""
     folders, name = (origin.folder, *origin.folder.parents), f'"{origin.provider}"'.encode()
     for path in (x / y for x in folders for y in _PROJECT_FILES):
         with suppress(OSError):
-            if path.is_file() and name in path.read_bytes():
+            if path.is_file() and any(x in path.read_bytes() for x in (name, b'"plugin"')):
                 return True
-    return False
+    return any(next(x.glob(".opencode/plugin*/*"), None) for x in folders)
 
 
 def _inherited_settings() -> dict[str, Any]:

@@ -36,7 +36,8 @@ def add(spec: McpSpec, document: Document) -> None:
         for_model = spec.model_variables(document) if spec.model_variables else []
         missing = _unforwarded(spec, entry, *for_model)
         entry[spec.forwarding_key] = [*_forwarded(spec, entry), *missing]
-    environment = environment_of(spec, entry) | _recorded_values(spec)
+    references = {name: f"${name}" for name in spec.referenced_variables}
+    environment = references | environment_of(spec, entry) | _recorded_values(spec)
     environment.pop(HOME_VARIABLE, None)
     if home := launch.library_home():
         environment[HOME_VARIABLE] = home

@@ -27,6 +27,8 @@ function run(event) {
 
 /** @param {{ client: any, directory: string }} host */
 export const Afterword = async ({ client, directory }) => {
+  // A request for notes is no session of the person's.
+  if (process.env.AFTERWORD_OPENCODE_PLUGIN === "off") return {};
   /** The top-level session of each session that this process has seen. @type {Map<string, string>} */
   const owners = new Map();
   /** Why each session is due a start. @type {Map<string, string>} */
