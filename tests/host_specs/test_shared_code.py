@@ -25,6 +25,7 @@ HOSTS_OWN = (
         if spec.model_provider
     ),
     "hosts/dsh/",
+    "hosts/packages/claude_code.py",
     "importers/formats/",
     "importers/project_folders.py",
     "cli/package.py",

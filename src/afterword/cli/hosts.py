@@ -170,9 +170,15 @@ def mcp(
     project: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The project, whatever the client says.")
     ] = None,
+    plugin: Annotated[str | None, typer.Option(metavar="HOST", hidden=True)] = None,
     _json: Annotated[bool, typer.Option("--json", help="No effect: MCP is JSON.")] = False,
 ) -> None:
     """Serve the memory tools to an MCP client over standard input and output."""
-    from afterword.hosts.mcp.server import serve  # Slow to import.
+    # These are slow to import.
+    from afterword.hosts.installers.probe import has_own_entries
+    from afterword.hosts.mcp import idle_server, server
 
-    serve(project)
+    if plugin and has_own_entries(_find_host(plugin).spec):
+        idle_server.serve()
+    else:
+        server.serve(project)

@@ -1,5 +1,6 @@
 """The `package` commands: build Afterword as a package for a host's plugin system."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ def agent_plugin(
     as_json: AsJson = False,
 ) -> None:
     """Write a portable Agent Plugins 1.0 package: the MCP server and a skill."""
-    from afterword.hosts.agent_plugin import write_package
+    from afterword.hosts.packages.agent_plugin import write_package
 
     with open_library() as library:
         package = write_package(folder, library.settings.overall())
@@ -25,6 +26,26 @@ def agent_plugin(
         print_json(package)
     else:
         say(f"Wrote the plugin to {package.folder}. Add that folder to your host.", *package.notes)
+
+
+@commands.command("claude-code")
+def claude_code(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Write a Claude Code marketplace with Afterword's plugin: the hooks and the MCP server."""
+    from afterword.hosts.packages.claude_code import write_package
+
+    package = write_package(folder)
+    if as_json:
+        print_json(package)
+        return
+    say(
+        f"Wrote the marketplace to {package.folder}. Keep it there, and install the plugin with:",
+        f"  claude plugin marketplace add {shlex.quote(package.folder)}",
+        "  claude plugin install afterword@afterword",
+        *package.notes,
+    )
 
 
 @commands.command()

@@ -100,7 +100,7 @@ def _host_gaps() -> list["SyncGap"]:
     from afterword.api.sync import SyncGap
     from afterword.hosts.installers.lookup import INSTALLERS
 
-    if any(host.state(None).state == "ok" for host in INSTALLERS.values()):
+    if any(host.state().state == "ok" for host in INSTALLERS.values()):
         return []
     return [SyncGap("hosts", "No host is connected here.", "`afterword setup` connects yours.")]
 

@@ -110,7 +110,12 @@ SPEC = HostSpec(
     instructions=InstructionSpec(("CLAUDE.md",), obsolete_file="AGENTS.md", id="claude"),
     # Without alwaysLoad, the tools are hidden until the model searches for them.
     mcp=McpSpec(_servers_file, options={"type": "stdio", "alwaysLoad": True}),
-    hooks=HookSpec(ClaudeCodeAdapter(), "settings.json", takes_arguments=True),
+    hooks=HookSpec(
+        ClaudeCodeAdapter(),
+        "settings.json",
+        takes_arguments=True,
+        marketplace_keys=("enabledPlugins", "afterword@afterword"),
+    ),
     logs=LogSpec(
         "afterword.history.logs.claude_code:ClaudeCodeReader",
         ("projects",),

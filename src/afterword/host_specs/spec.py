@@ -100,6 +100,8 @@ class HookSpec(NamedTuple):
     """Whether the file has a `version`, and an event lists its handlers and not groups of them."""
     plugin: str | None = None
     """For a host that loads JavaScript instead: the plugin's source, in `hosts/plugins`."""
+    marketplace_keys: Keys = ()
+    """The setting in that file which is true while the host runs our marketplace's plugin."""
     timeout_unit: int = 1
     """How many of the units of a handler's `timeout` make a second."""
     denies_on_failure: bool = False

@@ -44,7 +44,7 @@ def test_bad_input_is_silent_and_in_status_until_a_hook_works(host, library):
     assert run_json("status")["hook_faults"] == []
     host.name = "no-such-host"
     assert host.run(event, command=COMMAND) == {}
-    assert "claude-code or codex" in host.stderr
+    assert "claude-code, codex, gemini, cursor, opencode or copilot" in host.stderr
 
 
 def test_what_a_closed_stdout_did_not_get_is_not_counted_as_shown(host, library):

@@ -17,6 +17,7 @@ from support.library import configure
 from support.mcp_client import wire
 
 from afterword.host_specs.claude_code import SESSION_VARIABLE
+from afterword.hosts.hooks.client import MAX_EVENT_BYTES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs sh and Unix sockets")
 
@@ -125,7 +126,7 @@ def test_a_running_server_answers_the_start_of_another_session(
     assert variables.read_text("utf-8").endswith(f"export {SESSION_VARIABLE}={host.session}\n")
     assert known.RULE not in host.ask(known.UNRELATED)
 
-    assert start(padding="x" * 100_000)[1:] == (True, False)
+    assert start(padding="x" * MAX_EVENT_BYTES)[1:] == (True, False)
     assert start(cwd="relative")[1:] == (False, False)
     as_prompt = start(hook_event_name="UserPromptSubmit", prompt=known.UNRELATED)
     assert not as_prompt[2]
@@ -243,7 +244,8 @@ def test_settings_hold_and_a_bad_or_late_event_costs_only_its_injection(serve, l
         assert odd == {}
     assert "Memory: unavailable" in host.send("UserPromptSubmit", cwd="")["systemMessage"]
     host.settle()
-    assert len(run_json("status")["hook_faults"]) == 3
+    faults = run_json("status")["hook_faults"]
+    assert len(faults) == 4 and "NoSuchEvent is unknown" in faults[-1]
     assert recalled() == [known.CHARGED_TWICE, known.FIX]
     assert recalled(strict=True) == [known.CHARGED_TWICE]
     assert recalled(strict=False, auto_recall=False) == []

@@ -1,4 +1,4 @@
-"""The hook tool and the start socket in this process, where a test can keep the worker busy."""
+"""The hook tool and the hook socket in this process, where a test can keep the worker busy."""
 
 import asyncio
 import json
@@ -44,9 +44,9 @@ class Server:
         async def ask():
             await self.tool.open()
             with closing(self.tool):
-                (path,) = client._sockets(str(self.service.locations.hook_sockets))
+                ((path, _),) = client._sockets(str(self.service.locations.hook_sockets), host)
                 event = json.dumps(self.session | {"hook_event_name": name}).encode()
-                arguments = path, host, dict(os.environ) | variables, event
+                arguments = path, 60, [host, ""], variables, event
                 return await asyncio.to_thread(client._ask, *arguments)
 
         return asyncio.run(ask()).decode()

@@ -15,7 +15,7 @@ from support.programs import require_program
 
 from afterword.records import Action
 
-AT_START = (known.RULE, known.PIN, known.INSTRUCTION, known.HAND_OFF)
+AT_START = (known.RULE, known.PIN, known.INSTRUCTION)
 in_each_host = pytest.mark.parametrize(
     "host", [Gemini, OpenCode, Copilot], indirect=True, ids=lambda kind: kind.id
 )
@@ -52,11 +52,11 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
         host.reading(library.locations.key),
         host.shell(f"sh {script}"),
         host.writing("notes.txt", "the zebra's content"),
-        "It is the usual one.",
+        "The usual one.",
     )
 
     expected = (*AT_START, known.PORT, known.LIMITER, known.CHARGED_TWICE, known.FIX)
-    assert [first_request_with(text, requests) for text in expected] == [0] * 5 + [1, 2, 3]
+    assert [first_request_with(text, requests) for text in expected] == [0] * 4 + [1, 2, 3]
     assert [context(x).count("Afterword blocked") for x in requests[3:6]] == [0, 1, 2]
     assert "agent" in context(requests[6]).rpartition("export.sh")[2]
     assert not (host.project / "everything.jsonl").exists()
@@ -67,7 +67,7 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
     assert [x.text for x in live] == [
         known.ASKS_PORT,
         known.SUSPECTS_LIMITER,
-        "It is the usual one.",
+        "The usual one.",
     ]
     assert all(x.metadata.is_scripted for x in live)
     actions = [action for each in live for action in each.metadata.actions]

@@ -95,6 +95,8 @@ def _backup(library: Library) -> ToolResult:
     synced = library.sync.run()
     reply = f"Synced. Changes sent: {synced.sent}, received: {synced.received}."
     reply += f" Tell the person: {synced.warning}" if synced.warning else ""
+    missing = (x for x in synced.gaps if "history" in x.kind)
+    reply += "".join(f" Tell the person: {x.detail} {x.remedy}" for x in missing)
     reply += " Conflicts wait for the person's review." if synced.conflicts else ""
     return ToolResult(reply, {"status": "synced"})
 

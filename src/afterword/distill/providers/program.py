@@ -7,11 +7,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from afterword.errors import DistillError, NotSent
 from afterword.host_specs.registry import HOST_SPECS
@@ -40,13 +41,28 @@ class Program:
         self, arguments: Sequence[str], folder: Path, stdin: str = "", /, **variables: str
     ) -> subprocess.CompletedProcess[str]:
         """Run it to its end, whatever its exit status. Raises DistillError."""
+        # Not a pipe, to which a JavaScript program may not finish writing before it exits.
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
+            done = self._run([self._path, *arguments], folder, stdin, variables, output)
+            output.seek(0)
+            done.stdout = output.read()
+        return done
+
+    def _run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        stdin: str,
+        variables: dict[str, str],
+        output: IO[str],
+    ) -> subprocess.CompletedProcess[str]:
         try:
             process = subprocess.Popen(
-                [self._path, *arguments],
+                command,
                 cwd=folder,
                 env=_environment() | variables,
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=output,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",
                 errors="replace",
@@ -56,7 +72,7 @@ class Program:
         except (OSError, ValueError) as error:
             raise NotSent(f"{self._path} cannot be started: {error}.") from error
         try:
-            output, errors = process.communicate(stdin, self._deadline - time.monotonic())
+            _, errors = process.communicate(stdin, self._deadline - time.monotonic())
         except subprocess.TimeoutExpired as error:
             # It may have been retrying all along, as after a rate limit.
             cause = self._cause_in((error.stderr or b"").decode(errors="replace"))
@@ -66,7 +82,7 @@ class Program:
             ) from None
         finally:
             _stop(process)
-        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+        return subprocess.CompletedProcess(process.args, process.returncode, "", errors)
 
     def query(self, arguments: Sequence[str], folder: Path, **variables: str) -> Any:
         """Run a command that prints JSON, and parse it. Raises DistillError."""
@@ -116,6 +132,6 @@ def _stop(process: subprocess.Popen[str]) -> None:
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.wait()
-    for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+    for pipe in filter(None, (process.stdin, process.stderr)):
         with suppress(OSError):
             pipe.close()

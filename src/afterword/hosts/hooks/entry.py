@@ -19,6 +19,8 @@ DOCTOR_EVENT = "AfterwordDoctor"
 """A health-check event. `doctor` needs a response, since a broken hook exits with 0 too."""
 STANDBY_FLAG = "--standby"
 """Marks a command whose events the host also sends to the MCP server."""
+PLUGIN_FLAG = "--plugin"
+"""Marks a plugin's command, which does nothing where `afterword install` has added its own."""
 INPUT_SECONDS = 5.0
 _GRACE_SECONDS = 1.0
 
@@ -42,7 +44,7 @@ def run(arguments: Sequence[str], already_read: bytes = b"") -> None:
         # A hook's entry cannot set variables, as an MCP server's can.
         os.environ["AFTERWORD_HOME"] = words.pop(words.index("--home") + 1)
     event = words.pop(words.index(EVENT_OPTION) + 1) if EVENT_OPTION in words[:-1] else None
-    hook = _Hook([x for x in words if not x.startswith("-")], STANDBY_FLAG in words, event)
+    hook = _Hook(words, event)
     try:
         hook.answer(already_read)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001 - top level
@@ -64,11 +66,10 @@ def find_adapter(arguments: Sequence[str]) -> "HookAdapter":
 class _Hook:
     """One hook invocation, with a watchdog timer that enforces its deadline."""
 
-    def __init__(self, arguments: list[str], is_standby: bool, given_event: str | None) -> None:
+    def __init__(self, arguments: list[str], given_event: str | None) -> None:
         self._arguments = arguments
         self._given_event = given_event
         self._fields: Mapping[str, object] = {}
-        self._is_standby = is_standby
         self._adapter: HookAdapter | None = None
         self._event = ""
         self._response_lock = threading.Lock()
@@ -84,7 +85,13 @@ class _Hook:
         if not isinstance(name, str):
             raise InvalidInput("The event has no hook_event_name.")
         is_check = name == DOCTOR_EVENT
-        if self._is_standby and not is_check:
+        if PLUGIN_FLAG in self._arguments:
+            from afterword.host_specs.registry import HOST_SPECS
+            from afterword.hosts.installers.probe import has_own_entries
+
+            if has_own_entries(HOST_SPECS[adapter.host]):
+                return
+        if STANDBY_FLAG in self._arguments and not is_check:
             from afterword.hosts.hooks.claims import claim
 
             if not claim(Locations.find(), adapter, fields, "command"):

@@ -80,10 +80,7 @@ def add(spec: HookSpec, document: Document) -> None:
         document.empty_containers[_VERSION] = "kept"
     for slot in slots(spec):
         make = _tool_handler if slot.type == _TOOL else hook_commands.handler_for
-        handler, name = make(spec, slot.event), _our_name(spec, slot.event)
-        is_at_call = name == "PreToolUse" or name in spec.adapter.result_events
-        seconds = _CALL_TIMEOUT_SECONDS if is_at_call else TIMEOUT_SECONDS
-        timeout = {"timeout": seconds * spec.timeout_unit}
+        handler, timeout = make(spec, slot.event), _timeout(spec, slot.event)
         if slot in first:
             existing = document.get(first[slot])
             kept_fields = {key: value for key, value in existing.items() if key != "args"}
@@ -101,6 +98,23 @@ def remove(document: Document) -> None:
         _remove(document, keys)
     if ours and document.value.keys() == {_VERSION} and _VERSION not in document.empty_containers:
         document.remove((_VERSION,))
+
+
+def served_groups(spec: HookSpec, server: str) -> dict[str, object]:
+    """Return, by event, the hooks that call the MCP server of this name."""
+
+    def group(event: str) -> dict[str, object]:
+        handler = _tool_handler(spec, event) | {"server": server} | _timeout(spec, event)
+        return _matcher(spec, event) | {"hooks": [handler]}
+
+    return {event: [group(event)] for event in spec.adapter.served_events}
+
+
+def _timeout(spec: HookSpec, event: str) -> Handler:
+    name = _our_name(spec, event)
+    is_at_call = name == "PreToolUse" or name in spec.adapter.result_events
+    seconds = _CALL_TIMEOUT_SECONDS if is_at_call else TIMEOUT_SECONDS
+    return {"timeout": seconds * spec.timeout_unit}
 
 
 def _our_name(spec: HookSpec, event: str) -> str:

@@ -13,7 +13,7 @@ from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import hook_commands, hook_entries, plugin_file, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
 from afterword.hosts.reports import CheckFailed, HostState
-from afterword.locations import HOME_VARIABLE
+from afterword.locations import APP_NAME, HOME_VARIABLE
 
 _INITIALIZE = {
     "protocolVersion": "2025-06-18",
@@ -36,6 +36,14 @@ class _Installation:
     server: list[str]
     environment: dict[str, str]
     hooks: _Hooks
+    is_from_marketplace: bool = False
+
+
+def has_own_entries(spec: HostSpec) -> bool:
+    """Whether hooks from `afterword install` are in use, so that a plugin's would repeat them."""
+    with suppress(CheckFailed):
+        return not _read_installation(spec).is_from_marketplace
+    return False
 
 
 def state(spec: HostSpec) -> HostState:
@@ -44,7 +52,7 @@ def state(spec: HostSpec) -> HostState:
         installed = _read_installation(spec)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _connected_state(spec, installed.hooks, "are installed")
+    return _connected_state(spec, installed, "are installed")
 
 
 def probe(spec: HostSpec) -> HostState:
@@ -56,10 +64,11 @@ def probe(spec: HostSpec) -> HostState:
             _check_hook(command)
     except CheckFailed as failure:
         return _failure_state(spec, failure)
-    return _connected_state(spec, installed.hooks, "answer")
+    return _connected_state(spec, installed, "answer")
 
 
-def _connected_state(spec: HostSpec, hooks: _Hooks, verb: str) -> HostState:
+def _connected_state(spec: HostSpec, installed: _Installation, verb: str) -> HostState:
+    hooks, whose = installed.hooks, "The plugin's" if installed.is_from_marketplace else "The"
     details, remedies = [], []
     if not hooks.commands:
         details.append("Only the MCP server is installed, so nothing is automatic.")
@@ -71,7 +80,7 @@ def _connected_state(spec: HostSpec, hooks: _Hooks, verb: str) -> HostState:
         details.insert(0, f"Only the MCP server is in use. {hooks.why_skipped}")
         remedies += filter(None, [spec.next_step])
     state: HealthState = "ok" if hooks.why_skipped is None else "not connected"
-    detail = " ".join(details) or f"The MCP server and the hooks {verb}."
+    detail = " ".join(details) or f"{whose} MCP server and the hooks {verb}."
     return HostState(spec.id, state, detail, " ".join(remedies))
 
 
@@ -94,7 +103,7 @@ def _read_installation(spec: HostSpec) -> _Installation:
             raise _not_connected(spec) from error
         raise CheckFailed("corrupt", str(error), "") from error
     if server is None and not handlers and not plugin_file.command_in(files.plugin):
-        raise _not_connected(spec)
+        return _read_marketplace_plugin(spec, files)
     if server is None:
         raise CheckFailed("corrupt", f"The MCP server is missing from {files.servers.path}.")
     if server.get("enabled") is False or server.get("disabled") is True:
@@ -120,6 +129,20 @@ def _read_installation(spec: HostSpec) -> _Installation:
             "incompatible", "The hooks are out of date: PowerShell cannot start them."
         )
     return installed
+
+
+def _read_marketplace_plugin(spec: HostSpec, files: HostFiles) -> _Installation:
+    is_enabled = False
+    with suppress(HostError):
+        keys = spec.hooks.marketplace_keys if spec.hooks else ()
+        is_enabled = bool(keys and files.hooks and files.hooks.get(keys) is True)
+    if not is_enabled:
+        raise _not_connected(spec)
+    if shutil.which(APP_NAME) is None:
+        detail = f"The plugin starts `{APP_NAME}`, which is not on this PATH."
+        raise CheckFailed("corrupt", detail, "Add its folder to PATH.")
+    hooks = _Hooks({(APP_NAME, "hook", spec.id)})
+    return _Installation([APP_NAME, "mcp"], {}, hooks, is_from_marketplace=True)
 
 
 def _read_hooks(spec: HookSpec, files: HostFiles, handlers: Handlers) -> _Hooks:

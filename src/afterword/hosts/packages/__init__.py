@@ -1,0 +1,1 @@
+"""Builds the packages that a host installs with its own commands."""
