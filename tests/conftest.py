@@ -18,7 +18,17 @@ from afterword.runtime.resources import Runtime
 
 pytest_plugins = ["support.locking", "support.models", "support.page"]
 
-INHERITED_PREFIXES = ("AFTERWORD_", "DSH_", "CLAUDE", "CODEX_", "GEMINI_", "XDG_", "GIT_")
+INHERITED_PREFIXES = (
+    "AFTERWORD_",
+    "DSH_",
+    "CLAUDE",
+    "CODEX_",
+    "GEMINI_",
+    "COPILOT_",
+    "OPENCODE",
+    "XDG_",
+    "GIT_",
+)
 INHERITED_PREFIXES += ("PLUGIN_", "LARK_", "PI_CODING_", "MISSHER_", "CURSOR_", "OPENCODE")
 # Under `make test`, a test's own `make` would announce its folder.
 INHERITED_PREFIXES += ("MAKEFLAGS", "MAKELEVEL")

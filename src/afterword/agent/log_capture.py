@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from afterword.agent.inputs import Session
 from afterword.agent.session_state import OpenSessions, PersistedSessionState
 from afterword.errors import InvalidInput
+from afterword.host_specs.registry import LOG_SPECS
 from afterword.settings import Settings
 
 # A hook may be a process of its own, which imports only what it needs.
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 _DERIVE_SECONDS = 0.05
 # Claude Code writes its log ten times a second.
 _LAG_SECONDS = 0.3
+# Where the log is the only source of a turn, a longer wait is worth it.
+_SOLE_SOURCE_LAG_SECONDS = 1.0
 _POLL_SECONDS = 0.01
 
 
@@ -104,11 +107,28 @@ def read(
     stopped_at: float,
 ) -> "tuple[TranscriptTail, LoggedTurn | None]":
     """Read the log's new turns. Return them, and the one that `reply` ends, if any."""
+    transcript, turn = _read_once(sessions, session, log, header, reply, stopped_at)
+    if not _lags_at_stop(sessions):
+        return transcript, turn
+    changes = _changes(sessions, session, log)
+    while not (turn and transcript.has_ended) and next(changes, False):
+        transcript, turn = _read_once(sessions, session, log, header, reply, stopped_at)
+    return transcript, turn
+
+
+def _read_once(
+    sessions: OpenSessions,
+    session: Session,
+    log: Path,
+    header: "SessionHeader",
+    reply: str,
+    stopped_at: float,
+) -> "tuple[TranscriptTail, LoggedTurn | None]":
     from afterword.history.capture_from_hooks import TranscriptTail
 
-    persisted = sessions.state(session).persisted
+    persisted, is_scripted = sessions.state(session).persisted, sessions.host.is_scripted
     transcript = TranscriptTail(
-        sessions.runtime, log, header, session.cwd, persisted.read_until, stopped_at
+        sessions.runtime, log, header, session.cwd, persisted.read_until, stopped_at, is_scripted
     )
     return transcript, transcript.current_turn(reply, persisted.private_prompts)
 
@@ -121,12 +141,10 @@ def caught_up(
     reply: str,
 ) -> "tuple[TranscriptTail, LoggedTurn | None]":
     """Return what `read` does once the log has the reply, or has failed to get it in time."""
-    polls, size = _polls(sessions, session), -1
-    while reply and not (turn and any(x.text == reply for x in turn.messages)) and next(polls, 0):
-        if size != (size := transcript.path.stat().st_size):
-            transcript, turn = read(
-                sessions, session, transcript.path, transcript.header, reply, transcript.stopped_at
-            )
+    log, header = transcript.path, transcript.header
+    changes = _changes(sessions, session, log)
+    while reply and not (turn and any(x.text == reply for x in turn.messages)) and next(changes, 0):
+        transcript, turn = _read_once(sessions, session, log, header, reply, transcript.stopped_at)
     return transcript, turn
 
 
@@ -158,12 +176,28 @@ def other_ids_with_holds(sessions: OpenSessions, session: Session, tail: "Tail")
     return {id for each in logged if (id := each.provenance.session) and id != session.id}
 
 
+def _lags_at_stop(sessions: OpenSessions) -> bool:
+    return (spec := LOG_SPECS.get(sessions.host.name)) is not None and spec.lags_at_stop
+
+
+def _changes(sessions: OpenSessions, session: Session, log: Path) -> Iterator[bool]:
+    """Yield after the first pause, and then whenever the log has changed, while it may lag."""
+    from afterword.history.logs.parser import source_of
+
+    source, status = source_of(log), None
+    for _ in _polls(sessions, session):
+        if status != (status := source.status()):
+            yield True
+
+
 def _polls(sessions: OpenSessions, session: Session) -> Iterator[bool]:
     """Yield after each pause while a log may lag, if this process has followed the turn.
 
-    A hook's own process has not, and takes longer to start than a log lags.
+    A hook's own process has not, and takes longer to start than a log usually lags. It waits only
+    if the stop does not bring the reply.
     """
-    deadline = time.monotonic() + _LAG_SECONDS
-    while sessions.state(session).turn.message and time.monotonic() < deadline:
+    is_sole_source = _lags_at_stop(sessions)
+    deadline = time.monotonic() + (_SOLE_SOURCE_LAG_SECONDS if is_sole_source else _LAG_SECONDS)
+    while (is_sole_source or sessions.state(session).turn.message) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
         yield True

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from afterword.git.head import current_branch
 from afterword.history import harvest_permissions, logs
 from afterword.history.capture_from_events import LiveCapture
 from afterword.history.capture_off import add_marker, read_markers
@@ -32,14 +33,16 @@ class TranscriptTail:
     """The start time of the last turn already captured, or 0 to read only the latest turn."""
     stopped_at: float = math.inf
     """When the host was told to go on. A turn that began later is left for its own stop."""
+    is_scripted: bool = False
+    """Whether a program is known to drive the session, which its log may not show."""
 
     def __post_init__(self) -> None:
         self._is_off = LiveCapture(self.runtime).setting(self.header, self.cwd) == "off"
         since = math.inf if self._is_off else self.read_until or math.inf
         self.tail = read_tail(self.path, self.header, since)
-        self._turns = [
-            x for x in _group_turns(self.tail.turns) if _start_time(x) <= self.stopped_at
-        ]
+        turns = _group_turns(self.tail.turns)
+        self._turns = [each for each in turns if _start_time(each) <= self.stopped_at]
+        self.has_ended = self.tail.has_ended or len(self._turns) < len(turns)
 
     def current_turn(self, reply: str, private_prompts: int) -> LoggedTurn | None:
         """Return the turn that ended with `reply`, or None if the host has not logged it yet.
@@ -80,15 +83,28 @@ class TranscriptTail:
                 last.add(
                     replace(last.messages[-1], key=key, role="assistant", text=reply, time=now())
                 )
-        Recorder(
+        location = workspace.locate(self.runtime.layers())
+        self._add_live_context(current, location.root)
+        recorder = Recorder(
             self.runtime,
             self.header,
-            workspace.locate(self.runtime.layers()),
+            location,
             since=harvest_permissions.allowed_since(self.runtime).get(host, math.inf),
             off_markers=read_markers(self.runtime.locations),
             source=replace_invalid_characters(str(self.path)),
-        ).record(self._turns, ())
+        )
+        recorder.record(self._turns, ())
+        recorder.rewind_deleted(0.0 if self.tail.is_whole else _start_time(self._turns[0]))
         return _start_time(current) if current else self.read_until
+
+    def _add_live_context(self, current: LoggedTurn | None, root: Path | None) -> None:
+        """Add to the messages what some hosts do not log."""
+        for message in (x for turn in self._turns for x in turn.messages):
+            message.is_scripted |= self.is_scripted
+        if current and root and not any(each.branch for each in current.messages):
+            branch = current_branch(root)
+            for message in current.messages:
+                message.branch = branch
 
 
 def _group_turns(item_lists: Sequence[Sequence[logs.Item]]) -> list[LoggedTurn]:

@@ -168,7 +168,7 @@ def record_capture_off_turns(runtime: Runtime) -> None:
             return
     for path in (x for host in logs.log_folders() for x in logs_of(host)):
         with suppress(OSError, InvalidInput):
-            if path.stat().st_mtime > time.time() - _RECENT_SECONDS:
+            if project_assignment.last_written(path) > time.time() - _RECENT_SECONDS:
                 _mark_log(runtime, path)
 
 

@@ -14,7 +14,9 @@ from afterword.history import logs, project_assignment, raw_evidence
 from afterword.history.capture_off import read_markers
 from afterword.history.harvest_permissions import PLUGIN_HOSTS, allowed_since, plugin_since
 from afterword.history.hook_sessions import HookedSessions
-from afterword.history.logs.discovery import logs_of
+from afterword.history.logs.discovery import log_files_of
+from afterword.history.logs.log_source import LogStatus
+from afterword.history.logs.parser import source_of
 from afterword.history.logs.reader import header_of
 from afterword.history.turn import LoggedTurn, rewind
 from afterword.history.turn_recorder import (
@@ -100,7 +102,9 @@ def harvest_in_background(
 
 def _allowed_logs(runtime: Runtime) -> list[LogFile]:
     start_times = allowed_since(runtime).items()
-    return [LogFile(x, since, is_named=False) for host, since in start_times for x in logs_of(host)]
+    return [
+        LogFile(x, since, is_named=False) for host, since in start_times for x in log_files_of(host)
+    ]
 
 
 def read_logs(
@@ -120,31 +124,35 @@ def read_logs(
     with runtime.outside_request():
         run = _Run(runtime, only, listener)
         changed = list(run.changed_files(files))
-        total, done = sum(size for _, size, _ in changed), 0
-        for file, size, fingerprint in changed:
-            if should_skip and _header_matches(file.path, should_skip):
+        total, done = sum(status.size for _, status, _ in changed), 0
+        for file, status, fingerprint in changed:
+            # A log without a header is read, so that the problem is reported.
+            if (
+                should_skip
+                and (header := header_of(file.path))
+                and should_skip(header, status.modified)
+            ):
                 continue
             if deadline is not None and time.monotonic() > deadline:
                 run.report.remaining += 1
                 continue
             report_progress = partial(_advance, progress, done, total)
-            run.read(file, size, fingerprint, report_progress)
-            report_progress(size)
-            done += size
+            run.read(file, status, fingerprint, report_progress)
+            report_progress(status.size)
+            done += status.size
         run.flush_results()
         run.copy_subagent_logs()
     return run.report
 
 
-def _header_matches(path: Path, condition: Callable[[logs.SessionHeader, float], bool]) -> bool:
-    """Apply `condition` to a log's header and modification time.
-
-    False for a log without a header, so that it is read and the problem is reported.
-    """
-    with suppress(OSError):
-        if header := header_of(path):
-            return condition(header, path.stat().st_mtime)
-    return False
+def _with_status(files: Iterable[LogFile]) -> Iterator[tuple[LogFile, LogStatus]]:
+    """Yield each log that exists. A file that holds many sessions stands for all of them."""
+    for file in files:
+        source = source_of(file.path)
+        with suppress(FileNotFoundError):
+            sessions = source.sessions()
+            found = {file.path: source.status()} if sessions is None else sessions
+            yield from ((replace(file, path=path), status) for path, status in found.items())
 
 
 def _advance(progress: Progress | None, before: int, total: int, consumed: int) -> None:
@@ -163,10 +171,10 @@ class _Run:
         self._only = only
         self._listener = listener
         self._results: list[_FileResult] = []
-        self._subagents: list[tuple[Recorder, Path, int]] = []
+        self._subagents: list[tuple[Recorder, Path, LogStatus]] = []
 
-    def changed_files(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, int, str]]:
-        """Return the changed files, oldest first, each with its size and fingerprint.
+    def changed_files(self, files: Iterable[LogFile]) -> Iterator[tuple[LogFile, LogStatus, str]]:
+        """Return the changed files, oldest first, each with its status and fingerprint.
 
         A changed file is read from its start, because hosts also rewrite their logs in place.
         """
@@ -174,7 +182,7 @@ class _Run:
 
         self._runtime.record_capture_settings(create=True)
         settings = self._runtime.layers().resolve()
-        found = []
+        existing, found = list(_with_status(files)), []
         with self._runtime.database.read() as tables:
             fingerprints = tables.files_read.fingerprints()
             # The fingerprint also covers the settings and versions that affect what is imported.
@@ -182,24 +190,19 @@ class _Run:
                 f"{tables.project_settings.version()} {settings.capture} {settings.history_days}"
             )
             config += f" {settings.interactive} {version('afterword')} {_PARSER_VERSION}"
-            for file in files:
-                with suppress(FileNotFoundError):
-                    status = file.path.stat()
-                    fingerprint = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-                    fingerprint += f" {file.since} {config}"
-                    is_same = (
-                        fingerprints.get(tables.files_read.key_of(str(file.path))) == fingerprint
-                    )
-                    if is_same or status.st_mtime < file.since:
-                        self.report.unchanged += 1
-                        self._skip(file, "the log has not changed since it was read")
-                    else:
-                        found.append((status.st_mtime, file, status.st_size, fingerprint))
+            for file, status in existing:
+                fingerprint = f"{status.version} {file.since} {config}"
+                is_same = fingerprints.get(tables.files_read.key_of(str(file.path))) == fingerprint
+                if is_same or status.modified < file.since:
+                    self.report.unchanged += 1
+                    self._skip(file, "the log has not changed since it was read")
+                else:
+                    found.append((file, status, fingerprint))
         # A fork comes after its parent, so the messages that they share are filed under the parent.
-        return (entry[1:] for entry in sorted(found, key=lambda entry: entry[0]))
+        return iter(sorted(found, key=lambda entry: entry[1].modified))
 
     def read(
-        self, file: LogFile, size: int, fingerprint: str, progress: Callable[[int], None]
+        self, file: LogFile, status: LogStatus, fingerprint: str, progress: Callable[[int], None]
     ) -> None:
         source = replace_invalid_characters(str(file.path))
         items = logs.read_log(file.path, progress)
@@ -213,7 +216,7 @@ class _Run:
                 if header.is_subagent:
                     self._skip(file, "a subagent's session is not history")
                 self._record_items(recorder, items, gaps)
-                self._capture_raw(recorder, file.path, size)
+                self._capture_raw(recorder, file.path, status)
         except Refused:
             # The project was turned off while its log was being read.
             self.report.skipped += 1
@@ -254,6 +257,9 @@ class _Run:
                 self._listener(LogIssue.of_gap(gap_of(gap), source))
         tables.evidence.close_gaps(source, still_open)
         if result.fingerprint:
+            if (file := source_of(result.path).file) != result.path:
+                # The file that holds this session is readable again, if it ever was not.
+                tables.evidence.close_gaps(replace_invalid_characters(str(file)), set())
             tables.files_read.record(str(result.path), result.fingerprint)
 
     def copy_subagent_logs(self) -> None:
@@ -266,10 +272,10 @@ class _Run:
         with self._runtime.database.read() as tables:
             kept = {x.session for x in tables.evidence.raw() if x.name != raw_evidence.EVENTS}
             withheld = {x.session for x in tables.evidence.gaps() if x.reason == NO_RAW_COPY}
-        for recorder, path, size in self._subagents:
+        for recorder, path, status in self._subagents:
             recorder.allows_raw_copy = recorder.header.parent in kept - withheld
             with suppress(Refused):
-                self._copy(recorder, path, size)
+                self._copy(recorder, path, status)
 
     def _recorder(self, header: logs.SessionHeader, file: LogFile, source: str) -> Recorder | None:
         """Return a recorder for the log's session, or None if the log is to be skipped."""
@@ -336,17 +342,20 @@ class _Run:
                     recorder.record(batch, ())
                     batch, size = [batch[-1].continued()], 0
         recorder.record(batch, gaps)
+        if all(gap.reason == "unknown event" for gap in gaps):
+            recorder.rewind_deleted(since=0.0)
 
-    def _capture_raw(self, recorder: Recorder, path: Path, size: int) -> None:
+    def _capture_raw(self, recorder: Recorder, path: Path, status: LogStatus) -> None:
         if recorder.capture == "raw":
             if recorder.header.is_subagent:
-                self._subagents.append((recorder, path, size))
+                self._subagents.append((recorder, path, status))
             else:
-                self._copy(recorder, path, size)
+                self._copy(recorder, path, status)
 
-    def _copy(self, recorder: Recorder, path: Path, size: int) -> None:
+    def _copy(self, recorder: Recorder, path: Path, status: LogStatus) -> None:
         try:
-            with path.open("rb") as stream:
+            stream, size = source_of(path).raw_copy(status)
+            with stream:
                 recorder.keep_raw(path.name, stream, size)
         except OSError as error:
             recorder.record((), [logs.LogGap("read failure", error.strerror or "unreadable")])

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from afterword.history import logs
+from afterword.history.logs.parser import source_of
 from afterword.records import Author, Caller
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
@@ -50,8 +51,8 @@ def may_have_capture_off(runtime: Runtime, location: ProjectLocation, log: Path)
 
 
 def last_written(log: Path) -> float:
-    """Return the file's modification time, or the current time if that cannot be read."""
+    """Return the log's modification time, or the current time if that cannot be read."""
     try:
-        return log.stat().st_mtime
+        return source_of(log).status().modified
     except OSError:
         return time.time()

@@ -17,6 +17,7 @@ from afterword.history.excluded_turns import was_capture_off
 from afterword.history.log_matching import MessageMatch, MessageMatcher, as_message, identity_of
 from afterword.history.metadata import MetadataBuilder
 from afterword.history.turn import LoggedTurn
+from afterword.host_specs.registry import LOG_SPECS
 from afterword.memory import private_saves
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
@@ -134,6 +135,7 @@ class Recorder:
     follows_gap: bool = False
     """Whether the latest turn so far was excluded."""
     _latest: float = 0.0
+    _times: set[float] = field(default_factory=set)
     _private: private_saves.PrivateWords = field(default_factory=dict)
     _ids: list[str] = field(default_factory=list)
     """The ids of all messages so far, for a rewind that reaches into an earlier batch."""
@@ -195,8 +197,29 @@ class Recorder:
 
     def rewind(self, count: int) -> None:
         """Flag as rewound the latest `count` messages that `record` was given."""
+        self._flag_rewound(self._ids[-count:] if count else ())
+
+    def rewind_deleted(self, since: float) -> None:
+        """Flag as rewound the stored messages that the log has lost, if its host deletes those.
+
+        `record` must have been given all of the log from `since` on. What follows the log's last
+        message is left alone, since this may be an older copy of the log.
+        """
+        if not LOG_SPECS[self.header.host].deletes_rewound:
+            return
+        session, ids = replace_invalid_characters(self.header.session), set(self._ids)
+        with self.workspace.read_unchecked() as txn:
+            stored = txn.tables.sessions.message_times(txn.view.project, session)
+        # An imported duplicate has another id, and a provisional reply another time.
+        self._flag_rewound(
+            message_id
+            for message_id, time in stored.items()
+            if since <= time < self._latest and message_id not in ids and time not in self._times
+        )
+
+    def _flag_rewound(self, ids: Iterable[str]) -> None:
         with self.runtime.database.read() as tables:
-            stored = tables.messages.stored(self._ids[-count:] if count else ())
+            stored = tables.messages.stored(ids)
         corrections = Corrections()
         for message_id, (_, _, metadata) in stored.items():
             if metadata and not metadata.is_rewound:
@@ -245,6 +268,7 @@ class Recorder:
         excluded = (
             exclusions.excluded_times(tables, self.header.session, times) if self.source else set()
         )
+        self._times |= times
         self._latest = max([self._latest, *times])
         self.is_purged = bool(self.source and purged_at and self._latest <= purged_at)
         if is_partial and (cutoff or "off" in timeline.modes):

@@ -10,6 +10,8 @@ APPENDED_TAGS = (
     "system-reminder",
     "user-prompt-submit-hook",
 )
+# Like those, but library format 1 kept them, and its texts must stay reproducible.
+_CONTEXT_TAGS = ("hook_context",)
 # These begin a line. Inside a sentence, they are quoted.
 LINE_TAGS = (
     "command-args",
@@ -29,6 +31,8 @@ HOST_OPENING = (
     r"|user_shell_command)[ >].*?</\1>\s*"
     r"|\[Request interrupted by user[a-z ]*\]\s*)+"
 )
+ATTACHED_FILES = "\n--- Content from referenced files ---"
+"""What Gemini CLI puts between a prompt and the files that it names with @."""
 CODE = r"(?s)```.*?```|`[^`\n]+`"
 
 # Whole messages of Claude Code's. Its older releases do not mark them in any other way.
@@ -74,7 +78,7 @@ def without_host_markup(message: str) -> str:
 
 def without_host_text(message: str) -> str:
     """Return only what the person wrote in a message with the user role."""
-    words = without_host_markup(message).strip()
+    words = without_host_markup(message).partition(ATTACHED_FILES)[0].strip()
     if "</task-notification>" in message:
         words = re.sub(_NOTIFICATION_TAIL, "", words).strip()
     if handed := parse_plan_prompt(words):
@@ -106,7 +110,7 @@ def command_arguments(message: str) -> str:
 
 
 def _without_elements(message: str) -> str:
-    tags = "|".join(APPENDED_TAGS + LINE_TAGS)
+    tags = "|".join(APPENDED_TAGS + _CONTEXT_TAGS + LINE_TAGS)
     token = re.compile(rf"{CODE}|<({tags})(?: [^<>]{{0,200}})?>")
     kept: list[str] = []
     unclosed: set[str] = set()
@@ -124,7 +128,7 @@ def _without_elements(message: str) -> str:
         end += len(f"</{tag}>")
         before = message[max(start, match.start() - 80) : match.start()].rstrip(" \t")
         is_ours = tag.startswith("afterword-")
-        if is_ours or before[-1:] in ("", "\n") or (tag in APPENDED_TAGS and end == last):
+        if is_ours or before[-1:] in ("", "\n") or (tag not in LINE_TAGS and end == last):
             kept.append(message[start : match.start()])
             start = end
         position = end

@@ -54,7 +54,18 @@ def test_the_hosts_variables_move_their_folders(home, tmp_path, monkeypatch):
         "dsh": [home / ".dsh/sessions"],
         "claude-code": [home / ".claude/projects"],
         "codex": [home / ".codex/sessions", home / ".codex/archived_sessions"],
+        "gemini": [home / ".gemini/tmp"],
+        "opencode": [home / ".local/share/opencode"],
+        "copilot": [home / ".copilot/session-state"],
     }
-    for variable in ("DSH_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
-        monkeypatch.setenv(variable, str(tmp_path))
-    assert {path.parent for paths in log_folders().values() for path in paths} == {tmp_path}
+    root = tmp_path / ".gemini"
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    for variable in (
+        "DSH_HOME",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "XDG_DATA_HOME",
+        "COPILOT_HOME",
+    ):
+        monkeypatch.setenv(variable, str(root))
+    assert {path.parent for paths in log_folders().values() for path in paths} == {root}

@@ -1,6 +1,7 @@
 """Pairs an agent's tool calls with their results, in any host's session log."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
 from afterword.history.logs.events import Call, Item, Outcome, Role
@@ -79,6 +80,13 @@ class CallTracker:
     def _start(self, call_id: str | None, calls: list[Call]) -> list[Item]:
         self._calls.put(call_id, calls)
         return [*calls]
+
+
+def subfolder(cwd: str | None, folder: str | None) -> str | None:
+    """Return where a call runs that names a `folder`, which may be relative or on a drive."""
+    if folder is None:
+        return cwd
+    return folder if ":" in folder[:2] else str(PurePosixPath(cwd or "", folder))
 
 
 def dialog(question: Row, answers: Iterable[object]) -> list[tuple[Role, str]]:

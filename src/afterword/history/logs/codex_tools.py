@@ -2,9 +2,8 @@
 
 import re
 import shlex
-from pathlib import PurePosixPath
 
-from afterword.history.logs.calls import BoundedMap, CallTracker, dialog
+from afterword.history.logs.calls import BoundedMap, CallTracker, dialog, subfolder
 from afterword.history.logs.events import Item, Role
 from afterword.history.logs.fields import (
     Row,
@@ -55,8 +54,7 @@ class CodexTools:
         if tool == "request_user_input":
             self._questions.put(call_id, objects(arguments.get("questions")))
             return []
-        if workdir := name_field(arguments, "workdir"):
-            cwd = str(PurePosixPath(cwd or "", workdir)) if ":" not in workdir[:2] else workdir
+        cwd = subfolder(cwd, name_field(arguments, "workdir"))
         if tool == "apply_patch":
             return self._calls.edits(call_id, patched_paths(string(arguments.get("input"))), cwd)
         return self._calls.command(

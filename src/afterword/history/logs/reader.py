@@ -1,23 +1,17 @@
 """Detects a session log's format and parses it, with one item order and gap limit for all hosts."""
 
-import errno
-import os
-import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 from afterword.history.logs.events import Item, LogGap, LoggedMessage, SessionHeader
 from afterword.history.logs.fields import Row, RowClock, name_field, unknown_type_gap
-from afterword.history.logs.log_file import read_rows
-from afterword.history.logs.parser import LogParser, all_parsers
+from afterword.history.logs.log_source import LogSource, Rows
+from afterword.history.logs.parser import LogParser, all_parsers, source_of
 from afterword.host_specs.registry import HOST_SPECS, LOG_SPECS, either
-
-_Rows = Iterator[tuple[int, Row | LogGap]]
 
 _DETECTION_ROWS = 50
 _MAX_BAD_ROWS = 20
@@ -35,10 +29,10 @@ def read_log(path: Path, progress: Callable[[int], None] | None = None) -> Itera
 
 
 def is_log(path: Path) -> bool:
-    """Whether the file begins like a host's session log."""
+    """Whether the file begins like a host's session log, or is a database of them."""
+    source = source_of(path)
     try:
-        with _open(path) as file:
-            return _detect_format(read_rows(file))[0] is not None
+        return source.sessions() is not None or _detect_format(source.rows())[0] is not None
     except OSError:
         return False
 
@@ -51,20 +45,13 @@ def header_of(path: Path) -> SessionHeader | None:
 
 def first_row(path: Path) -> Row:
     """Return the log's first row, or an empty one if that is missing or unreadable."""
-    with suppress(OSError), _open(path) as file:
-        for _, row in read_rows(file):
+    with suppress(OSError):
+        for _, row in source_of(path).rows():
             return {} if isinstance(row, LogGap) else row
     return {}
 
 
-def _open(path: Path) -> IO[bytes]:
-    # Opening a named pipe would wait for a writer.
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise OSError(errno.EINVAL, "not a regular file, or a folder that cannot be listed")
-    return path.open("rb")
-
-
-def _detect_format(rows: _Rows) -> tuple[type[LogParser] | None, list[tuple[int, Row | LogGap]]]:
+def _detect_format(rows: Rows) -> tuple[type[LogParser] | None, list[tuple[int, Row | LogGap]]]:
     """Return the parser for the format, and the rows that were consumed to detect it."""
     first_rows: list[tuple[int, Row | LogGap]] = []
     for number, row in rows:
@@ -82,16 +69,15 @@ def _detect_format(rows: _Rows) -> tuple[type[LogParser] | None, list[tuple[int,
 
 
 def _items(path: Path, progress: Callable[[int], None] | None) -> Iterator[Item]:
+    source = source_of(path)
     try:
-        with _open(path) as file:
-            rows = read_rows(file, progress)
-            format_, first_rows = _detect_format(rows)
-            if format_:
-                yield from _read(
-                    format_(RowClock(_modification_time(file))), chain(first_rows, rows)
-                )
-            elif first_rows:
-                yield _why_unrecognized(*first_rows[0])
+        rows = source.rows(progress)
+        format_, first_rows = _detect_format(rows)
+        if format_:
+            parser = format_(RowClock(_modification_time(source)))
+            yield from _read(parser, chain(first_rows, rows), path)
+        elif first_rows:
+            yield _why_unrecognized(*first_rows[0])
     except OSError as error:
         yield LogGap("read failure", error.strerror or "the file cannot be read")
 
@@ -102,14 +88,14 @@ def _why_unrecognized(number: int, first: Row | LogGap) -> LogGap:
     return _NOT_A_LOG
 
 
-def _modification_time(file: IO[bytes]) -> datetime:
+def _modification_time(source: LogSource) -> datetime:
     try:
-        return datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
+        return datetime.fromtimestamp(source.status().modified, UTC)
     except (ValueError, OverflowError):
         return datetime.now(UTC)
 
 
-def _read(parser: LogParser, rows: _Rows) -> Iterator[Item]:
+def _read(parser: LogParser, rows: Rows, path: Path) -> Iterator[Item]:
     for number, row in rows:
         for item in [row] if isinstance(row, LogGap) else parser.read(row):
             if isinstance(item, LogGap):
@@ -119,6 +105,8 @@ def _read(parser: LogParser, rows: _Rows) -> Iterator[Item]:
             elif isinstance(item, LoggedMessage):
                 item.line = number
                 yield item
+            elif isinstance(item, SessionHeader) and item.cwd is None:
+                yield replace(item, cwd=parser.find_folder(path))
             else:
                 yield item
     yield from parser.finish()

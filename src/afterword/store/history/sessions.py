@@ -7,6 +7,10 @@ import apsw
 from afterword.records import Message, PastSession, State
 from afterword.store.history.doc_id import SESSION_SHIFT
 
+_MESSAGES_OF_SESSION = f"""sessions CROSS JOIN messages
+    ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
+    WHERE sessions.project = ? AND name = ?"""
+
 
 class HistorySessions:
     """The `sessions` table."""
@@ -104,12 +108,15 @@ class HistorySessions:
         ).fetchone()
         return (str(row[0]), State(row[1])) if row else (None, None)
 
+    def message_times(self, project: str | None, name: str) -> dict[str, float]:
+        """Return the time of each of the session's live messages, by its id."""
+        query = f"SELECT id, time FROM {_MESSAGES_OF_SESSION} AND state = 'live'"
+        return dict(self._connection.execute(query, (project, name)))
+
     def states(self, project: str | None, name: str) -> list[State]:
         """Return the distinct states of the session's messages, other than `superseded`."""
         rows = self._connection.execute(
-            f"""SELECT DISTINCT state FROM sessions CROSS JOIN messages
-                ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
-                WHERE sessions.project = ? AND name = ? AND state != 'superseded'""",
+            f"SELECT DISTINCT state FROM {_MESSAGES_OF_SESSION} AND state != 'superseded'",
             (project, name),
         )
         return [State(state) for (state,) in rows]
