@@ -107,30 +107,19 @@ def read(
     stopped_at: float,
 ) -> "tuple[TranscriptTail, LoggedTurn | None]":
     """Read the log's new turns. Return them, and the one that `reply` ends, if any."""
-    transcript, turn = _read_once(sessions, session, log, header, reply, stopped_at)
-    if not _lags_at_stop(sessions):
-        return transcript, turn
-    changes = _changes(sessions, session, log)
-    while not (turn and transcript.has_ended) and next(changes, False):
-        transcript, turn = _read_once(sessions, session, log, header, reply, stopped_at)
-    return transcript, turn
-
-
-def _read_once(
-    sessions: OpenSessions,
-    session: Session,
-    log: Path,
-    header: "SessionHeader",
-    reply: str,
-    stopped_at: float,
-) -> "tuple[TranscriptTail, LoggedTurn | None]":
     from afterword.history.capture_from_hooks import TranscriptTail
 
     persisted, is_scripted = sessions.state(session).persisted, sessions.host.is_scripted
     transcript = TranscriptTail(
         sessions.runtime, log, header, session.cwd, persisted.read_until, stopped_at, is_scripted
     )
-    return transcript, transcript.current_turn(reply, persisted.private_prompts)
+    changes = _changes(sessions, session, log)
+    while True:
+        turn = transcript.current_turn(reply, persisted.private_prompts)
+        is_lagging = _lags_at_stop(sessions) and not (turn and transcript.has_ended)
+        if not (is_lagging and next(changes, False)):
+            return transcript, turn
+        transcript = transcript.reread()
 
 
 def caught_up(
@@ -141,10 +130,10 @@ def caught_up(
     reply: str,
 ) -> "tuple[TranscriptTail, LoggedTurn | None]":
     """Return what `read` does once the log has the reply, or has failed to get it in time."""
-    log, header = transcript.path, transcript.header
-    changes = _changes(sessions, session, log)
+    changes = _changes(sessions, session, transcript.path)
     while reply and not (turn and any(x.text == reply for x in turn.messages)) and next(changes, 0):
-        transcript, turn = _read_once(sessions, session, log, header, reply, transcript.stopped_at)
+        transcript = transcript.reread()
+        turn = transcript.current_turn(reply, sessions.state(session).persisted.private_prompts)
     return transcript, turn
 
 

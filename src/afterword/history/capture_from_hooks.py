@@ -44,6 +44,9 @@ class TranscriptTail:
         self._turns = [each for each in turns if _start_time(each) <= self.stopped_at]
         self.has_ended = self.tail.has_ended or len(self._turns) < len(turns)
 
+    def reread(self) -> "TranscriptTail":
+        return replace(self)
+
     def current_turn(self, reply: str, private_prompts: int) -> LoggedTurn | None:
         """Return the turn that ended with `reply`, or None if the host has not logged it yet.
 

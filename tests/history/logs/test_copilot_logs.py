@@ -103,8 +103,9 @@ def test_what_is_unknown_or_malformed_is_a_gap(log):
     log.add("session.teleport")
     log.add("user.message", content=["a", "list"])
     log.add("tool.execution_start", toolName="bash")
+    log.add("tool.execution_start", toolCallId="b")
     log.add("tool.execution_start", toolName="bash", toolCallId="c")
-    assert [x.reason for x in gaps(read(log))] == ["unknown event", *["malformed row"] * 3]
+    assert [x.reason for x in gaps(read(log))] == ["unknown event", *["malformed row"] * 4]
     log.turns(TURNS).rows[0]["data"]["version"] = 2
     assert [x.reason for x in read(log)[1:]] == ["unsupported format"]
 

@@ -158,10 +158,11 @@ def test_what_is_unknown_or_malformed_is_a_gap(log):
     log.rows[0]["kind"] = "swarm"
     log.rows += [{"$merge": {}}, {"type": "oracle"}, {"type": "user", "id": "a", "content": 7}]
     log.add("user", [{"hologram": {}}])
-    log.add("gemini", "", toolCalls=[{"name": "x"}, {"id": "c", "name": "replace"}])
+    log.add("user", [{"text": None}])
+    log.add("gemini", "", toolCalls=[{"name": "x"}, {"id": "b"}, {"id": "c", "name": "replace"}])
     found = gaps(read(log))
     unknown = [x.detail for x in found if x.reason == "unknown event"]
-    assert (unknown, len(found)) == (["session/swarm", "merge", "oracle", "part/hologram"], 7)
+    assert (unknown, len(found)) == (["session/swarm", "merge", "oracle", "part/hologram"], 9)
 
 
 def test_a_subagents_log_is_only_its_header(log):

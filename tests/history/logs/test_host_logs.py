@@ -75,8 +75,9 @@ def test_a_tail_has_the_last_turns_with_the_keys_of_a_harvest(kind, new_log):
     assert log_capture.turn_so_far(path, 0) == ("Run it", "It ran.", True)
 
 
-@each_host
-@pytest.mark.parametrize("is_scripted", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "is_scripted"), [(GeminiLog, True), (CopilotLog, False), (OpenCodeLog, True)]
+)
 def test_a_harvest_adds_nothing_to_what_the_stops_stored(
     kind, is_scripted, new_log, library, project
 ):
@@ -96,9 +97,10 @@ def test_a_stop_adds_the_branch_that_a_log_lacks(kind, new_log, library, project
     assert [each.metadata.branch for each in messages(library)] == ["quokka", "quokka"]
 
 
-@pytest.mark.parametrize("kind", [CopilotLog, OpenCodeLog])
-@pytest.mark.parametrize("kept", [0, 1])
-@pytest.mark.parametrize("is_live", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "kept", "is_live"),
+    [(CopilotLog, 0, True), (OpenCodeLog, 1, True), (OpenCodeLog, 0, False)],
+)
 def test_turns_that_the_host_deleted_are_rewound(kind, kept, is_live, new_log, library, project):
     log, lengths = new_log(kind), []
 

@@ -114,7 +114,7 @@ def test_outcomes_and_dialogs(log):
 
 def test_what_is_unknown_or_malformed_is_a_gap(log):
     log.add("oracle")
-    log.add("assistant", {"type": "hologram"}, {"type": "tool", "tool": "bash"})
+    log.add("assistant", {"type": "hologram"}, {"type": "text"}, {"type": "tool", "tool": "bash"})
     log.turns(TURNS[:1]).write()
     with closing(log.connect()) as host:
         host.execute(
@@ -125,7 +125,7 @@ def test_what_is_unknown_or_malformed_is_a_gap(log):
         )
     found = gaps(read_log(log.path))
     unknown = [x.detail for x in found if x.reason == "unknown event"]
-    assert (unknown, len(found)) == (["session_message", "message/oracle", "part/hologram"], 5)
+    assert (unknown, len(found)) == (["session_message", "message/oracle", "part/hologram"], 6)
 
 
 def test_an_unknown_schema_is_a_gap_until_it_is_known_again(log, library):
@@ -137,6 +137,11 @@ def test_an_unknown_schema_is_a_gap_until_it_is_known_again(log, library):
         assert "known version" in library.history.gaps()[0].detail
         host.execute("ALTER TABLE entry RENAME TO message")
     assert (library.history.harvest().messages, reasons(library)) == (6, [])
+
+
+def test_the_database_can_be_imported(log, library):
+    library.import_file(log.turns(TURNS).write().parent)
+    assert history(library) == flat(TURNS)
 
 
 def test_a_missing_session_is_a_missing_log(log):

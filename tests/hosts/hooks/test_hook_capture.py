@@ -9,7 +9,7 @@ from support.hooks import HookedHost
 from support.library import configure
 
 from afterword.history.harvest import harvest_in_background
-from afterword.history.logs import tail
+from afterword.history.logs import log_source, tail
 from afterword.history.logs.reader import header_of
 
 
@@ -95,7 +95,7 @@ def test_what_a_resumed_session_said_before_the_hooks_needs_a_harvest(host, libr
 
 
 def test_only_the_end_of_a_long_transcript_is_read(host, monkeypatch):
-    monkeypatch.setattr(tail, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(log_source, "_BLOCK_BYTES", 64)
     monkeypatch.setenv("AFTERWORD_MODE", "off")
     for number in range(20):
         host.ask(f"Step {number}")

@@ -43,7 +43,7 @@ class CopilotTools:
         if tool == "apply_patch":
             patch = string(event.get("arguments")) or "\n".join(map(string, arguments.values()))
             return self._calls.edits(call_id, patched_paths(patch), cwd)
-        if (tool in _SHELLS or tool in _EDITORS) and not arguments:
+        if tool is None or (tool in (*_SHELLS, *_EDITORS) and not arguments):
             return [malformed_row_gap("tool.execution_start")]
         if tool in _SHELLS:
             self._commands.put(call_id, True)

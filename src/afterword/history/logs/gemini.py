@@ -160,7 +160,7 @@ class GeminiReader(LogParser):
             self._is_new(key)
             items += self._conversation.message(key, "assistant", [gemini_text.reply(row)], time)
         for call in calls:
-            if (call_id := name_field(call, "id")) is None:
+            if (call_id := name_field(call, "id")) is None or "name" not in call:
                 items.append(malformed_row_gap("toolCalls"))
                 continue
             items += self._conversation.in_turn(self._tools.start(call_id, call))

@@ -41,7 +41,7 @@ def parts(content: object) -> list[Row] | None:
     """Return a message's content as a list of parts, or None if it has no known shape."""
     listed = content if isinstance(content, list) else [content]
     found = [{"text": each} if isinstance(each, str) else each for each in listed]
-    known = objects(found)
+    known = [each for each in objects(found) if isinstance(each.get("text", ""), str)]
     return known if len(known) == len(found) else None
 
 

@@ -93,6 +93,8 @@ class OpenCodeReader(LogParser):
             self._count_before_revert = self._conversation.count
         kinds = (name_field(x, "type") if isinstance(x, dict) else None for x in row["parts"])
         gaps: list[Item] = [unknown_type_gap(x, "part") for x in kinds if x not in _PARTS]
+        if not all(isinstance(part.get("text"), str) for part in _parts(row, "text")):
+            gaps.append(malformed_row_gap("text part"))
         return gaps + (self._parse_prompt if role == "user" else self._parse_reply)(key, row)
 
     def finish(self) -> list[Item]:
