@@ -1,7 +1,9 @@
 """Decides which recall triggers an agent's tool calls and their results fire."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from afterword.agent.inputs import AgentAction, CommandResult, Inputs, ToolCall
 from afterword.agent.session_state import SessionState
@@ -11,14 +13,14 @@ _MAX_SUBJECTS = 20
 _MAX_REMEMBERED = 5000
 
 
-def actions_of(inputs: Inputs, state: SessionState) -> list[AgentAction]:
+def actions_of(inputs: Inputs, state: SessionState, cwd: Path) -> list[AgentAction]:
     """Return the triggers to fire, and record in `state` those that fire only once."""
     actions: list[AgentAction] = []
     for each in inputs:
         if isinstance(each, AgentAction):
             actions.append(each)
         elif isinstance(each, ToolCall):
-            actions += _before(each, state)
+            actions += _before(each, state, cwd)
         elif isinstance(each, CommandResult):
             actions += _after(each, state)
     return actions
@@ -33,7 +35,7 @@ def command_text(command: str) -> str:
     ]
 
 
-def _before(call: ToolCall, state: SessionState) -> Iterator[AgentAction]:
+def _before(call: ToolCall, state: SessionState, cwd: Path) -> Iterator[AgentAction]:
     subjects = [x[:MAX_SUBJECT_CHARACTERS] for x in call.subjects[:_MAX_SUBJECTS]]
     if call.kind == "command":
         subjects = [command_text(x) for x in call.subjects[:_MAX_SUBJECTS]]
@@ -43,7 +45,8 @@ def _before(call: ToolCall, state: SessionState) -> Iterator[AgentAction]:
     if not state.turn.has_called:
         state.turn.has_called = True
         if move := "\n".join(filter(None, [call.said[-MAX_SUBJECT_CHARACTERS:], *subjects])):
-            yield AgentAction("first call", move)
+            # The names of the folders above the project say nothing about the task.
+            yield AgentAction("first call", move.replace(f"{cwd}{os.sep}", ""))
     if call.kind == "file":
         yield from (AgentAction("files", x) for x in subjects if _is_first("files", x, state))
 

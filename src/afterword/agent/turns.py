@@ -315,7 +315,7 @@ class Turns:
         else:
             injection = self._on_requests(session, requests, is_new_turn=is_new_turn, recall=recall)
         if recall and not self.sessions.skips_recall(session):
-            actions = tool_events.actions_of(inputs, state)
+            actions = tool_events.actions_of(inputs, state, session.cwd)
             auto_recall.for_actions(self.sessions, injection, actions)
         self.usage.fired(injection)
         # With `labels = "all"` the model repeats the status, so the person does see it.

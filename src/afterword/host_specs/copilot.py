@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.host_specs.command_adapter import FAILED, SUCCEEDED, Answer, CommandAdapter
@@ -12,6 +13,7 @@ from afterword.host_specs.spec import (
     HookSpec,
     HostSpec,
     InstructionSpec,
+    LogSpec,
     McpSpec,
     ShellSpec,
     SkillSpec,
@@ -19,10 +21,12 @@ from afterword.host_specs.spec import (
 
 HOST = "copilot"
 
-_FOLDER = Folder(".copilot", "COPILOT_HOME")
 _PROJECT_VARIABLE = "COPILOT_PROJECT_DIR"
 # The line that follows a shell command's output.
 _EXIT_STATUS = r"\n?<[^<>\n]{0,200}exit code (-?\d+)>\s*\Z"
+# A long output is replaced by its start and this line.
+_SAVED_OUTPUT = r"Output too large [^\n]{0,80}Saved to: ([^\n\0]+-copilot-tool-output-[\w-]+\.txt)\n"
+_SAVED_END_BYTES = 16 * 1024
 
 _EVENTS = {
     "sessionStart": "SessionStart",
@@ -60,7 +64,7 @@ class CopilotAdapter(CommandAdapter):
     def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
         # A subagent's events have its own id as the session's.
         session = text(fields, "parentAgentId") or text(fields, "sessionId")
-        log = _FOLDER.path() / "session-state" / session / "events.jsonl"
+        log = SPEC.log_folders()[0] / session / "events.jsonl"
         output = text(fields, "toolResult.textResultForLlm") or text(fields, "error")
         if status := re.search(_EXIT_STATUS, output):
             name, output = SUCCEEDED if status[1] == "0" else FAILED, output[: status.start()]
@@ -72,7 +76,7 @@ class CopilotAdapter(CommandAdapter):
             "tool_name": fields.get("toolName"),
             # A patch is the whole of its call's arguments.
             "tool_input": table(fields, "toolArgs") or {"input": text(fields, "toolArgs")},
-            "output": output,
+            "output": _saved_end(output) or output,
         }
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
@@ -87,10 +91,20 @@ class CopilotAdapter(CommandAdapter):
         return [*[{"type": "progress", "message": answer.message}] * bool(answer.message), output]
 
 
+def _saved_end(output: str) -> str:
+    """Return the end of an output that was moved to a file, which is where errors are."""
+    with suppress(OSError):
+        if (saved := re.match(_SAVED_OUTPUT, output)) and (path := Path(saved[1])).is_file():
+            with path.open("rb") as file:
+                file.seek(max(path.stat().st_size - _SAVED_END_BYTES, 0))
+                return file.read(_SAVED_END_BYTES).decode(errors="replace")
+    return ""
+
+
 SPEC = HostSpec(
     HOST,
     "Copilot CLI",
-    _FOLDER,
+    Folder(".copilot", "COPILOT_HOME"),
     instructions=InstructionSpec(("copilot-instructions.md",)),
     mcp=McpSpec(
         lambda folder: folder / "mcp-config.json", options={"type": "local", "tools": ["*"]}
@@ -101,6 +115,13 @@ SPEC = HostSpec(
         is_flat=True,
         denies_on_failure=True,
         reports_event=False,
+    ),
+    logs=LogSpec(
+        "afterword.history.logs.copilot:CopilotReader",
+        ("session-state",),
+        patterns=("*/events.jsonl", "*.jsonl"),
+        lags_at_stop=True,
+        deletes_rewound=True,
     ),
     shell=ShellSpec(("COPILOT_AGENT_SESSION_ID",), ("COPILOT_CLI",)),
     skills=SkillSpec(".github"),

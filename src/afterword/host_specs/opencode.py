@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.host_specs.command_adapter import FAILED, SUCCEEDED, Answer, CommandAdapter
-from afterword.host_specs.fields import Fields
+from afterword.host_specs.fields import Fields, text
 from afterword.host_specs.hook_adapter import LoggedFolder, ToolKind
 from afterword.host_specs.spec import (
     Folder,
     HookSpec,
     HostSpec,
     InstructionSpec,
+    LogSpec,
     McpSpec,
     ShellSpec,
     SkillSpec,
@@ -46,7 +48,8 @@ class OpenCodeAdapter(CommandAdapter):
     editor_arguments = ("acp", "web")
 
     def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
-        return FAILED if fields.get("exit") not in (0, None) else name, fields
+        log = {"transcript_path": str(_database() / text(fields, "session_id"))}
+        return FAILED if fields.get("exit") not in (0, None) else name, {**fields, **log}
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
         return None
@@ -56,6 +59,16 @@ class OpenCodeAdapter(CommandAdapter):
 
     def is_interactive(self, log: Path | None) -> bool:
         return self.variables.get(_CLIENT_VARIABLE) == "desktop" or super().is_interactive(log)
+
+
+def _database() -> Path:
+    """Return the database in use. A preview release has its own, so it is the last one written."""
+    folder = SPEC.log_folders()[0]
+    journals = list(folder.glob("opencode*.db-wal"))
+    latest = folder / "opencode.db"
+    with suppress(OSError, ValueError):
+        latest = max(journals, key=os.path.getmtime).with_suffix(".db")
+    return SPEC.named_log_file() or latest
 
 
 def _settings_file(folder: Path) -> Path:
@@ -84,6 +97,14 @@ SPEC = HostSpec(
         environment_key="environment",
     ),
     hooks=HookSpec(OpenCodeAdapter(), "plugins/afterword.js", plugin="opencode.js"),
+    logs=LogSpec(
+        "afterword.history.logs.opencode:OpenCodeReader",
+        ("opencode",),
+        root=Folder(".local/share", "XDG_DATA_HOME"),
+        patterns=("opencode*.db",),
+        file_variable="OPENCODE_DB",
+        deletes_rewound=True,
+    ),
     model_provider="afterword.distill.providers.opencode:complete",
     provider_variables=(
         *(f"OPENCODE_{x}" for x in ("CONFIG", "CONFIG_CONTENT", "CONFIG_DIR", "DB")),

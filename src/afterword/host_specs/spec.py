@@ -131,6 +131,16 @@ class LogSpec(NamedTuple):
     """A regex for a log's name that captures a version. Only a folder's newest version is read."""
     shows_plugin: bool = False
     """Whether a log shows which turns ran without Afterword's plugin."""
+    root: Folder | None = None
+    """What `folders` are in, if that is not the host's folder."""
+    patterns: tuple[str, ...] = ()
+    """Globs for the logs in a folder that also holds other files."""
+    file_variable: str | None = None
+    """A variable that names a further file, absolute or in the first folder."""
+    lags_at_stop: bool = False
+    """Whether a stop brings no reply, and comes before the log has the end of the turn."""
+    deletes_rewound: bool = False
+    """Whether a rewind deletes its turns from the log."""
 
 
 class ShellSpec(NamedTuple):
@@ -194,4 +204,10 @@ class HostSpec(NamedTuple):
     def log_folders(self) -> list[Path]:
         """Return the folders of its session logs, whether or not they exist."""
         names = self.logs.folders if self.logs else ()
-        return [self.folder.path(strip=True) / name for name in names]
+        root = (self.logs and self.logs.root) or self.folder
+        return [root.path(strip=True) / name for name in names]
+
+    def named_log_file(self) -> Path | None:
+        """Return the file that `LogSpec.file_variable` names, if it is set."""
+        name = os.environ.get(self.logs.file_variable or "") if self.logs else None
+        return self.log_folders()[0] / name if name else None

@@ -16,7 +16,8 @@ _PRINTED = rf"(?s){_INERT}|{_QUOTED}|\b(echo|printf)(?:[ \t]++(?!\d>){_WORD})++"
 _INLINE_VALUE = rf"(?s){_INERT}|{_QUOTED}|(<<<|(?i:-Value)\b)[ \t]*+{_WORD}"
 _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
 _PRINTS_FILES = r"(?:^|[;&|]) *(?:cat|bat|head|tail|nl|sed|less|Get-Content) ([^;&|<>]*)"
-_PATH_WORD = r"""(?:'[^']*+'?|"[^"]*+"?|[^\s'"])++"""
+_QUOTED_PART = r"""'([^']*+)'?|"([^"]*+)"?|\\([ '"])"""
+_PATH_WORD = r"""(?:'[^']*+'?|"[^"]*+"?|\\[ '"]|[^\s'"])++"""
 _FILE_NAME = r"[\w.~/\\:@+-]*\w\.[A-Za-z]\w{0,9}"
 _MAX_READING_CHARACTERS = 2000
 
@@ -58,7 +59,7 @@ def printed_paths(command: str) -> list[str]:
     """Return the words that may name a file which a command's first line prints or edits."""
     line = command[:_MAX_READING_CHARACTERS].partition("\n")[0]
     words = (x for part in re.findall(_PRINTS_FILES, line) for x in re.findall(_PATH_WORD, part))
-    return [re.sub("[\"']", "", word) for word in words if word[:1] != "-"]
+    return [re.sub(_QUOTED_PART, r"\1\2\3", word) for word in words if word[:1] != "-"]
 
 
 def read_paths(command: str) -> list[str]:

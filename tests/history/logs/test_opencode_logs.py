@@ -2,6 +2,7 @@
 
 import math
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.history import TURNS, flat, history, reasons
@@ -10,10 +11,10 @@ from support.logs import calls, gaps, identities, outline, said, spoken
 
 from afterword.history.logs import Rewind, read_log
 from afterword.history.logs.discovery import logs_of
-from afterword.history.logs.opencode_database import database_path
 from afterword.history.logs.parser import source_of
 from afterword.history.logs.reader import header_of
 from afterword.history.logs.tail import read_tail
+from afterword.host_specs.registry import HOOK_ADAPTERS
 from afterword.store.external.opencode import PAGE_MESSAGES
 
 
@@ -152,6 +153,10 @@ def test_a_missing_session_is_a_missing_log(log):
 
 
 def test_the_hosts_variable_names_its_database(log, tmp_path, monkeypatch):
+    def database_path():
+        _, fields = HOOK_ADAPTERS["opencode"].translate("Stop", {"session_id": "s1"})
+        return Path(fields["transcript_path"]).parent
+
     log.write()
     assert (database_path(), list(logs_of("opencode"))) == (log.database, [log.path])
     moved = log.database.rename(tmp_path / "sessions")

@@ -230,9 +230,7 @@ def test_only_a_person_at_the_host_is_asked_about_a_command_that_they_forbade(
     assert ('"ask"' in first and known.RULE in first, second) == (is_asked, "")
 
 
-def test_a_gemini_subagent_is_told_by_its_task_and_an_error_delivers_nothing(
-    served, project
-):
+def test_a_gemini_subagent_is_told_by_its_task_and_an_error_delivers_nothing(served, project):
     def after(tool, response, **arguments):
         event = call_event("gemini", project, tool, arguments) | {"tool_response": response}
         return send(event | {"hook_event_name": "AfterTool"})

@@ -36,7 +36,7 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
     require_program("make")
     known.plant(past)
     library, earlier = past.library, len(messages(past.library))
-    before = library.memories()
+    before, key = library.memories(), library.locations.key
     variable = f"AFTERWORD_HOME={shlex.quote(os.environ['AFTERWORD_HOME'])}"
     # The guard cannot see into a script, so there only the shell's variables tell who calls.
     (script := tmp_path / "export.sh").write_text(
@@ -47,10 +47,13 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
         known.ASKS_PORT,
         replace(host.shell("sleep 0.5"), said=known.SUSPECTS_LIMITER),
         host.reading("pay.py"),
-        host.shell("make check"),
+        # With two streams, a host may put the error anywhere in the output, and cut it out.
+        host.shell("make check 2>&1"),
         host.shell("afterword purge --all"),
-        host.reading(library.locations.key),
+        # Gemini CLI itself keeps its file tools to the project.
+        host.shell(f"cat {shlex.quote(str(key))}") if host.id == "gemini" else host.reading(key),
         host.shell(f"sh {script}"),
+        host.shell("ls missing"),
         host.writing("notes.txt", "the zebra's content"),
         "The usual one.",
     )
@@ -71,7 +74,7 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
     ]
     assert all(x.metadata.is_scripted for x in live)
     actions = [action for each in live for action in each.metadata.actions]
-    assert [known.ERROR in x.error for x in actions if x.text == "make check"] == [True]
+    assert [(x.outcome, "missing" in x.error) for x in actions if x.text == "ls missing"] == [("failed", True)]
     assert Action("edit", "notes.txt") in actions and not is_anywhere(library, "zebra")
     run_json("harvest", "--yes")
     assert (messages(library)[earlier:], run_json("gaps")["gaps"]) == (live, [])

@@ -161,7 +161,9 @@ def _is_own_text(part: Row) -> bool:
 
 
 def _typed(row: Row) -> list[str]:
-    return [string(part.get("text")) for part in objects(row.get("parts")) if _is_own_text(part)]
+    """Return what the person typed. For a slash command, our plugin notes that beside its text."""
+    parts = filter(_is_own_text, objects(row.get("parts")))
+    return [string(object_field(x, "metadata").get("afterwordTyped", x.get("text"))) for x in parts]
 
 
 def _is_summary(info: Row) -> bool:

@@ -14,7 +14,6 @@ from typing import IO
 from afterword.errors import InvalidInput, LegacyError
 from afterword.history.logs.events import LogGap
 from afterword.history.logs.log_source import LogSource, LogStatus, Rows
-from afterword.host_specs.opencode import SPEC
 from afterword.store.external import opencode
 from afterword.store.external.opencode import Activity, MessageRecord
 from afterword.text.jsonl import parse_row
@@ -26,11 +25,6 @@ _CAUSES = {
     "incompatible": "the database is not in a known version of OpenCode's schema",
     "timeout": "the database was not read in time",
 }
-
-
-def database_path() -> Path:
-    """Return where a released OpenCode keeps its database, given this process's environment."""
-    return SPEC.named_log_file() or SPEC.log_folders()[0] / "opencode.db"
 
 
 class Database(LogSource):

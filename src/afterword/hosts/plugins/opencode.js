@@ -83,10 +83,20 @@ export const Afterword = async ({ client, directory }) => {
 
   /** @type {Record<string, (input: any, output: any) => Promise<unknown>>} */
   const handlers = {
+    // A command's text is a template, and can hold the output of a shell.
+    async "command.execute.before"({ arguments: typed }, { parts }) {
+      for (const part of parts.filter((/** @type {any} */ x) => x.type === "text")) {
+        part.metadata = { ...part.metadata, afterwordTyped: typed };
+        typed = "";
+      }
+    },
+
     async "chat.message"({ sessionID }, { message, parts }) {
       const typed = parts.filter((/** @type {any} */ x) => x.type === "text" && !x.synthetic && !x.ignored);
-      const prompt = typed.map((/** @type {any} */ x) => x.text).join("\n\n");
-      const text = await contextFor("UserPromptSubmit", sessionID, { prompt, model: message.model });
+      const prompt = typed.map((/** @type {any} */ x) => x.metadata?.afterwordTyped ?? x.text).join("\n\n");
+      const text = await contextFor("UserPromptSubmit", sessionID, { prompt });
+      // What is dated before the session's start is not captured.
+      message.time.created = Date.now();
       // Parts are ordered by id.
       const id = `${parts.at(-1)?.id}0`;
       if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true });
