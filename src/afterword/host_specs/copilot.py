@@ -25,7 +25,7 @@ _PROJECT_VARIABLE = "COPILOT_PROJECT_DIR"
 # The line that follows a shell command's output.
 _EXIT_STATUS = r"\n?<[^<>\n]{0,200}exit code (-?\d+)>\s*\Z"
 # A long output is replaced by its start and this line.
-_SAVED_OUTPUT = r"Output too large [^\n]{0,80}Saved to: ([^\n\0]+-copilot-tool-output-[\w-]+\.txt)\n"
+_SAVED_OUTPUT = r"Output too large .{0,80}Saved to: ([^\n\0]+-copilot-tool-output-[\w-]+\.txt)\n"
 _SAVED_END_BYTES = 16 * 1024
 
 _EVENTS = {

@@ -50,6 +50,7 @@ class CursorAdapter(CommandAdapter):
     tools = _TOOLS
     searched_arguments = _SEARCHED_ARGUMENTS
     reports_replies = True
+    shows_messages = False
     asking_modes = ()
     """It does not act on `ask` at this event."""
     variable_names = (_PROJECT_VARIABLE, _SHELL_VARIABLE)

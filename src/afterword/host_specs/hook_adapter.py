@@ -61,6 +61,8 @@ class HookAdapter(ABC):
     agent_type_argument = "agent_type"
     names_subagents = True
     """Whether an event says that it is a subagent's."""
+    shows_messages = True
+    """Whether a hook can show the person a line."""
     reports_replies = False
     """Whether turns are captured from its events, since its logs cannot be read."""
     result_events: Mapping[str, ResultEvent] = {}

@@ -1,4 +1,4 @@
-"""Notes through the real `claude -p` and `codex exec`."""
+"""Notes through the hosts' real programs."""
 
 import json
 import os
@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 from support.cli import run, run_json
+from support.command_hosts import Gemini, OpenCode
 from support.distill import answer, note
 from support.harness import wait_until
 from support.harness_model import ToolCall
 from support.hooks import HookedHost
-from support.real_hosts import Codex
+from support.real_hosts import ClaudeCode, Codex
 
 SAID = "We keep carts in a signed cookie. Look at @plans.txt and $skill-creator for that."
 CART = "Carts live in a signed cookie, not in a table."
@@ -60,6 +61,7 @@ def test_a_session_that_ends_is_distilled_and_its_note_reaches_the_next(host, on
     assert CART in json.dumps(host.turn("please add a wishlist")[0].body)
 
 
+@pytest.mark.parametrize("host", [ClaudeCode, Codex, Gemini, OpenCode], indirect=True)
 def test_a_headless_session_is_distilled_after_its_end(host, on_path):
     run_json("config", "set", "distill", "true")
     host.turn(SAID, "Understood.", NOTED)

@@ -129,8 +129,6 @@ class Hooks:
         return bool(denial)
 
     def _session_start(self, turns: Turns, event: Event, send: Send) -> None:
-        from afterword.agent.start_hints import StartHints
-
         session, adapter = event.session, event.adapter
         if session.subagent:
             return
@@ -143,10 +141,7 @@ class Hooks:
             turns.forked(session, event.log)
         has_rules = adapter.has_server_rules or self._file_has_rules(adapter)
         injection = turns.started(session, has_rules=has_rules)
-        hints = None if turns.sessions.host.is_scripted else StartHints(turns.sessions, session)
-        _deliver(turns, injection, event, send, hints.text if hints else "")
-        if hints:
-            hints.record_shown()
+        _deliver_with_hints(turns, injection, event, send)
 
     def _prompt(self, turns: Turns, event: Event, send: Send) -> None:
         session = event.session
@@ -161,11 +156,15 @@ class Hooks:
             _deliver(turns, turns.step(session, None, [AgentAction("task", prompt)]), event, send)
             return
         inputs = [HumanMessage("", prompt, typed=typed)]
-        injection = turns.step(session, None, inputs)
-        is_left_out = turns.announces_privacy(session, inputs)
-        _deliver(turns, injection, event, send, f"Memory: {PRIVATE_TURN_NOTICE}" * is_left_out)
-        if event.adapter.reports_replies:
-            turns.reported.prompt(session, typed)
+        try:
+            injection = turns.step(session, None, inputs)
+            message = f"Memory: {PRIVATE_TURN_NOTICE}" * turns.announces_privacy(session, inputs)
+            # A pull may have brought the team's rule since the session began.
+            has_rule = any(x.kind == "rule" and x.trust == "external" for x in injection.hits)
+            (_deliver_with_hints if has_rule else _deliver)(turns, injection, event, send, message)
+        finally:
+            if event.adapter.reports_replies:
+                turns.reported.prompt(session, typed)
 
     def _before_call(self, turns: Turns, event: Event, send: Send) -> None:
         session, adapter, fields = event.session, event.adapter, event.fields
@@ -266,6 +265,20 @@ HANDLERS: Mapping[str, Callable[[Hooks, Turns, Event, Send], None]] = {
     "Reply": Hooks._reply,
     "Stop": Hooks._stop,
 }
+
+
+def _deliver_with_hints(
+    turns: Turns, injection: Injection, event: Event, send: Send, message: str = ""
+) -> None:
+    """Deliver it with the one-time hints that are due, where the person would see them."""
+    from afterword.agent.start_hints import StartHints
+
+    if turns.sessions.host.is_scripted or not event.adapter.shows_messages:
+        _deliver(turns, injection, event, send, message)
+        return
+    hints = StartHints(turns.sessions, event.session)
+    _deliver(turns, injection, event, send, "\n".join(filter(None, [message, hints.text])))
+    hints.record_shown()
 
 
 def _deliver(
