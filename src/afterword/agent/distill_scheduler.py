@@ -35,6 +35,16 @@ class DistillScheduler:
                 entry = QueuedSession(self._host, session.id, provider, model)
                 schedule.turn_ended(self._runtime, entry)
 
+    def session_ended(self, session: Session) -> None:
+        """Have the session distilled now, whichever process has queued it."""
+        with suppress(AfterwordError):
+            if not session.subagent and self._runtime.layers().resolve().distill:
+                from afterword.distill import schedule
+
+                schedule.sessions_ended(self._runtime, self._host, [session.id])
+                folder = session.start or session.cwd
+                schedule.start_worker_if_due(self._runtime, self._host, folder)
+
     @property
     def folders(self) -> set[Path]:
         """The project folders of the sessions that it has queued."""

@@ -96,6 +96,12 @@ class Turns:
         self.usage.fired(injection)
         return injection
 
+    def without_context(self, start: Injection) -> Injection:
+        """Return an empty injection in place of a session's start, which is then still due."""
+        injection = self._new_injection(start.session)
+        injection.persisted.read_until = start.persisted.read_until
+        return injection
+
     def step(
         self, session: Session, number: int | None, inputs: Inputs, *, recall: bool = True
     ) -> Injection:

@@ -63,7 +63,6 @@ class ClaudeCodeAdapter(HookAdapter):
     """The hook adapter for Claude Code, which describes the session in variables."""
 
     host = HOST
-    has_server_rules = True
     cap = OutputCap(code_units=9500)
     """Past 10,000 the model gets only the start. The margin is for failure and model notices."""
     variable_names = (_ENTRY_VARIABLE, _PROJECT_VARIABLE, SESSION_VARIABLE)

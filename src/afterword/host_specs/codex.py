@@ -86,6 +86,9 @@ class CodexAdapter(HookAdapter):
         log = Path(path) if isinstance(path, str) and path else None
         return "" if self.is_interactive(log) or self.is_scripted(log) else thread
 
+    def shows_server_rules(self) -> bool:
+        return False
+
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
         # Only the one string is parsed, since every event needs it.
         match = re.search(rb'"cwd":\s*("(?:[^"\\]|\\.)*")', _first_line(log)) if log else None

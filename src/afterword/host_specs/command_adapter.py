@@ -33,7 +33,6 @@ class CommandAdapter(HookAdapter):
     """Translates a host's events and our answers. All recall about a call comes after it."""
 
     cap = OutputCap(bytes=9500)
-    has_server_rules = True
     result_events = _RESULT_EVENTS
     asking_modes: tuple[str, ...] = ("",)
     """These hosts report no permission mode."""

@@ -53,7 +53,6 @@ class CopilotAdapter(CommandAdapter):
     """The hook adapter for Copilot CLI."""
 
     host = HOST
-    has_server_rules = False
     command_events = _EVENTS
     tools = _TOOLS
     searched_arguments = _SEARCHED_ARGUMENTS
@@ -78,6 +77,9 @@ class CopilotAdapter(CommandAdapter):
             "tool_input": table(fields, "toolArgs") or {"input": text(fields, "toolArgs")},
             "output": _saved_end(output) or output,
         }
+
+    def shows_server_rules(self) -> bool:
+        return False
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
         return self.variables.get(_PROJECT_VARIABLE)

@@ -44,6 +44,7 @@ _EVENTS = {
     "BeforeAgent": "UserPromptSubmit",
     "BeforeTool": "PreToolUse",
     "AfterTool": SUCCEEDED,
+    "PreCompress": "PreCompact",
     "AfterAgent": "Stop",
 }
 _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
@@ -68,6 +69,8 @@ class GeminiAdapter(CommandAdapter):
     editor_arguments = ("--acp", "--experimental-acp")
 
     def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
+        if name == "SessionStart":
+            return name, {**fields, "drops_context": fields.get("source") == "clear"}
         # A stop's `prompt_response` joins all of a turn's replies, so the log is read instead.
         if name != SUCCEEDED:
             return name, fields
@@ -77,6 +80,10 @@ class GeminiAdapter(CommandAdapter):
         drops_context = bool(table(fields, "tool_response").get("error"))
         renamed = {**fields, "output": result[1], "drops_context": drops_context}
         return FAILED if result[2] else SUCCEEDED, renamed
+
+    def shows_server_rules(self) -> bool:
+        # With a terminal, it begins the conversation before its servers have connected.
+        return not self.is_interactive(None)
 
     def respond(self, answer: Answer, fields: Fields) -> list[Mapping[str, object]]:
         event = text(fields, "hook_event_name")
@@ -113,6 +120,10 @@ SPEC = HostSpec(
         GeminiAdapter(),
         "settings.json",
         timeout_unit=1000,
+        # Without a name, it shows the whole command beside each message.
+        options={"name": "afterword"},
+        # The automatic one comes before every request, whether or not anything is compressed.
+        matchers={"PreCompress": "manual"},
         denies_on_failure=True,
         why_skipped=_why_hooks_are_skipped,
     ),

@@ -46,8 +46,6 @@ class HookAdapter(ABC):
     host: str
     """The id of the host."""
     cap = OutputCap()
-    has_server_rules = False
-    """Whether the model is sure to be shown the MCP server's instructions, which are the rules."""
     served_events: Mapping[str, tuple[str, ...]] = {}
     """The events that the host can send to the MCP server, and the fields to send with each."""
     command_events: Mapping[str, str] = {}
@@ -99,6 +97,10 @@ class HookAdapter(ABC):
     @abstractmethod
     def is_scripted(self, log: Path | None) -> bool:
         """Whether a program is known to drive the session."""
+
+    def shows_server_rules(self) -> bool:
+        """Whether the model is sure to get the MCP server's instructions, which are the rules."""
+        return True
 
     def is_subagent(self, log: Path | None) -> bool:
         """Whether the session log shows a subagent that the event's `agent_id` does not."""

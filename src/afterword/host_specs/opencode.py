@@ -22,7 +22,8 @@ from afterword.host_specs.spec import (
 HOST = "opencode"
 
 _CLIENT_VARIABLE = "OPENCODE_CLIENT"
-_EVENTS = {x: x for x in ("SessionStart", "UserPromptSubmit", "PreToolUse", SUCCEEDED, "Stop")}
+_NAMES = ("SessionStart", "UserPromptSubmit", "PreToolUse", SUCCEEDED, "Stop", "SessionEnd")
+_EVENTS = {name: name for name in _NAMES}
 _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
     "bash": ("command", "command"),
     **dict.fromkeys(("read", "edit", "write"), ("file", "filePath")),

@@ -102,6 +102,10 @@ class HookSpec(NamedTuple):
     """For a host that loads JavaScript instead: the plugin's source, in `hosts/plugins`."""
     marketplace_keys: Keys = ()
     """The setting in that file which is true while the host runs our marketplace's plugin."""
+    options: Mapping[str, object] = {}
+    """Further fields of each command's handler."""
+    matchers: Mapping[str, str] = {}
+    """By event, other than a tool's: the only case in which it is wanted."""
     timeout_unit: int = 1
     """How many of the units of a handler's `timeout` make a second."""
     denies_on_failure: bool = False

@@ -245,6 +245,19 @@ def test_a_gemini_subagent_is_told_by_its_task_and_an_error_delivers_nothing(ser
     assert known.CHARGED_TWICE in after("read_file", {}, file_path="pay.py")
 
 
+def test_gemini_gets_its_rules_at_a_terminal_and_a_cleared_start_with_the_prompt(
+    person, alone, project
+):
+    def send(name, session, **fields):
+        event = {"hook_event_name": name, "session_id": session, "cwd": str(project)}
+        return alone("gemini", event | fields)
+
+    person()
+    assert "Used: " in send("SessionStart", "1", source="startup")
+    assert "additionalContext" not in send("SessionStart", "2", source="clear")
+    assert known.RULE in send("BeforeAgent", "2", prompt=known.UNRELATED)
+
+
 def test_copilot_keeps_its_prompt_and_shows_the_person_a_message(served, project):
     def prompt(text):
         event = {"sessionId": "1", "cwd": str(project), "prompt": text}

@@ -74,9 +74,8 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
     ]
     assert all(x.metadata.is_scripted for x in live)
     actions = [action for each in live for action in each.metadata.actions]
-    assert [(x.outcome, "missing" in x.error) for x in actions if x.text == "ls missing"] == [
-        ("failed", True)
-    ]
+    [failed] = (x for x in actions if x.text == "ls missing")
+    assert failed.outcome == "failed" and "missing" in failed.error
     assert Action("edit", "notes.txt") in actions and not is_anywhere(library, "zebra")
     run_json("harvest", "--yes")
     assert (messages(library)[earlier:], run_json("gaps")["gaps"]) == (live, [])

@@ -139,8 +139,11 @@ class Hooks:
             turns.cleared(session)
         elif event.fields.get("source") == "fork" and event.log:
             turns.forked(session, event.log)
-        has_rules = adapter.has_server_rules or self._file_has_rules(adapter)
+        has_rules = adapter.shows_server_rules() or self._file_has_rules(adapter)
         injection = turns.started(session, has_rules=has_rules)
+        if flag(event.fields, "drops_context"):
+            # The first prompt brings the context instead.
+            injection = turns.without_context(injection)
         _deliver_with_hints(turns, injection, event, send)
 
     def _prompt(self, turns: Turns, event: Event, send: Send) -> None:
@@ -246,6 +249,9 @@ class Hooks:
                 turns.reported.stop(event.session)
             turns.stopped(event.session, event.log, reply, answer, is_continuation=is_continuation)
 
+    def _session_end(self, turns: Turns, event: Event, send: Send) -> None:
+        turns.distill.session_ended(event.session)
+
     def _file_has_rules(self, adapter: HookAdapter) -> bool:
         from afterword.hosts import instructions
 
@@ -264,6 +270,7 @@ HANDLERS: Mapping[str, Callable[[Hooks, Turns, Event, Send], None]] = {
     "PreCompact": Hooks._compaction,
     "Reply": Hooks._reply,
     "Stop": Hooks._stop,
+    "SessionEnd": Hooks._session_end,
 }
 
 

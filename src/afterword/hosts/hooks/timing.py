@@ -2,7 +2,7 @@
 
 STANDBY_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop")
 """The events that a command handles when no server does. Any other costs only its injection."""
-STORING_EVENTS = (*STANDBY_EVENTS, "PreCompact", "Reply")
+STORING_EVENTS = (*STANDBY_EVENTS, "PreCompact", "Reply", "SessionEnd")
 """The events that change what is stored, and so are handled however late they are."""
 
 _MIN_START_OR_STOP_SECONDS = 10.0

@@ -80,7 +80,7 @@ def add(spec: HookSpec, document: Document) -> None:
         document.empty_containers[_VERSION] = "kept"
     for slot in slots(spec):
         make = _tool_handler if slot.type == _TOOL else hook_commands.handler_for
-        handler, timeout = make(spec, slot.event), _timeout(spec, slot.event)
+        handler, timeout = {**spec.options, **make(spec, slot.event)}, _timeout(spec, slot.event)
         if slot in first:
             existing = document.get(first[slot])
             kept_fields = {key: value for key, value in existing.items() if key != "args"}
@@ -124,6 +124,8 @@ def _our_name(spec: HookSpec, event: str) -> str:
 def _matcher(spec: HookSpec, event: str) -> dict[str, object]:
     """Return the field that spares an event for the tools that it has no use for."""
     adapter, name = spec.adapter, _our_name(spec, event)
+    if event in spec.matchers:
+        return {"matcher": spec.matchers[event]}
     if adapter.command_events:
         tools = adapter.checked_tools() if name == "PreToolUse" else []
         return {"matcher": f"^(?:{'|'.join(tools)})$"} if tools else {}

@@ -35,6 +35,7 @@ export const Afterword = async ({ client, directory }) => {
   const starts = new Map();
   /** @type {Set<Promise<unknown>>} */
   const stops = new Set();
+  let lastStopped = "";
 
   /** @param {string} id @returns {Promise<string>} */
   async function ownerOf(id) {
@@ -130,10 +131,15 @@ export const Afterword = async ({ client, directory }) => {
       /** @type {Promise<unknown>} */
       const stop = send("Stop", id, {}).then(() => stops.delete(stop));
       stops.add(stop);
+      lastStopped = id;
     },
 
     // OpenCode does not wait for an event's handler, but it does for this one.
-    dispose: () => Promise.allSettled(stops),
+    async dispose() {
+      await Promise.allSettled(stops);
+      // The MCP server may have ended before it heard of this session's last turn.
+      if (lastStopped) await send("SessionEnd", lastStopped, {});
+    },
   };
   return handlers;
 };
