@@ -186,3 +186,9 @@ def test_the_command_says_when_no_host_is_connected(desk, home):
     (home / ".claude").mkdir()
     run_json("install", "claude-code")
     assert "No host is connected" not in run("sync", "--details").out
+
+
+def test_a_folder_that_was_only_published_to_is_no_bound_source(laptop, desk, gaps, tmp_path):
+    laptop.remember("Staging listens on port 8443.")
+    laptop.publish(tmp_path / "team")
+    assert gaps(laptop, "sources") == gaps(desk, "sources") == []

@@ -140,7 +140,7 @@ class SyncState:
 
     def count_sources(self) -> int:
         """Count the bound folders and legacy databases of all projects."""
-        query = """SELECT (SELECT count(*) FROM sources)
+        query = """SELECT (SELECT count(*) FROM sources WHERE is_bound)
                         + (SELECT count(DISTINCT path) FROM legacy_bindings)"""
         return int(self._connection.execute(query).get)
 
