@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import TracebackType
 from typing import Self, TypeVar
 
@@ -30,13 +29,13 @@ from afterword.recall.scoring import ScoredRecord
 from afterword.recall.search import search
 from afterword.recall.sections import RecallRequest
 from afterword.recall.semantic import Embedder
-from afterword.recall.sources import portable
 from afterword.recall.sources.remote import with_remote
 from afterword.recall.sources.tencentdb import (
     AUTOMATIC_SECONDS,
     EXPLICIT_SECONDS,
     TencentDBRetriever,
 )
+from afterword.recall.sources.wiki import portable_sources
 from afterword.recall.token_budget import Budget
 from afterword.recall.triggers import TRIGGERS, recall_at
 from afterword.records import (
@@ -408,8 +407,11 @@ class Reader(Facade):
     def _refresh_wiki(self, *, pages: bool = True) -> list[str]:
         """Bring the bound wiki folders up to date, and return why that failed if it did."""
         with self.workspace.read_unchecked() as txn:
-            sources = txn.tables.passages.sources(txn.view, watched=True)
-        sources = [x for x in sources if pages or portable.may_be_repository(Path(x.path))]
+            sources = (
+                txn.tables.passages.sources(txn.view, watched=True)
+                if pages
+                else portable_sources(txn.tables, txn.view)
+            )
         wiki, is_cli = self._runtime.wiki, self._runtime.mode == "cli"
         try:
             for source in sources if is_cli else filter(wiki.is_due, sources):

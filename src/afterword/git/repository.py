@@ -81,6 +81,14 @@ def files_at(root: Path, base: str, folder: str) -> dict[str, str] | None:
     return {path: details.split()[2] for details, path in entries}
 
 
+def deleted_files(root: Path, folder: str) -> dict[str, str]:
+    """Map the folder's files that HEAD's history has deleted to their blobs. Empty if Git fails."""
+    options = ("--full-history", "--diff-filter=D", "--raw", "--no-abbrev", "--no-renames", "-z")
+    output = _run_git(root, "--literal-pathspecs", "log", "--format=", *options, "--", folder)
+    fields = os.fsdecode(output or b"").split("\0")[:-1]
+    return {path: x.split()[2] for x, path in zip(fields[::2], fields[1::2], strict=False)}
+
+
 def read_blob(root: Path, blob: str) -> bytes | None:
     return _run_git(root, "cat-file", "blob", blob)
 

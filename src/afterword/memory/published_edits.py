@@ -49,7 +49,11 @@ def revoke(txn: WriteTransaction, published: PublishedMemory) -> Outcome:
 
 
 def approve(txn: WriteTransaction, pending: Memory, proposal: Proposal) -> Memory:
-    """Apply an agent's proposal about a published memory."""
+    """Apply an agent's proposal about a published memory. Raises Refused if that has changed."""
+    assert pending.corrects
+    lineages = txn.tables.published.lineages_of(pending.corrects.name, txn.view)
+    if lineages and all({*x.heads} != {*pending.corrects.revisions} for x in lineages):
+        raise Refused("The team changed that memory after this was proposed. Reject the proposal.")
     memory = replace(pending, id=txn.draft(pending.text).id, proposal=None)
     action: Literal["update", "forget"] = "forget" if proposal.action == "forget" else "update"
     return _save(txn, memory, action, proposal.fields)

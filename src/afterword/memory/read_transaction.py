@@ -117,11 +117,13 @@ class ReadTransaction:
 
     def _in_place_of(self, record: Record) -> Record:
         """Return the project's current version of a published memory, so its id still works."""
-        if isinstance(record, PublishedMemory):
-            own = own_version(self.tables, self.view.project, record.name)
-            if own and self.view.is_current(own) and self.whole_project.covers(own):
-                return own
-        return record
+        own = self.current_version(record.name) if isinstance(record, PublishedMemory) else None
+        return own or record
+
+    def current_version(self, name: str) -> Memory | None:
+        """Return the project's version of a published memory, unless a teammate has changed it."""
+        own = own_version(self.tables, self.view.project, name)
+        return own if own and self.view.is_current(own) and self.whole_project.covers(own) else None
 
     def find_memory(self, prefix: str) -> Memory:
         record = self.find(prefix)

@@ -225,7 +225,10 @@ def _apply_proposal(txn: WriteTransaction, pending: Memory, proposal: Proposal) 
     # A proposal to make a memory personal is reviewed from any project.
     target = txn.tables.memories.get(proposal.target)
     if target is None and pending.corrects:
-        return published_edits.approve(txn, pending, proposal)
+        # The person may have corrected it since, and that edit must survive.
+        target = txn.current_version(pending.corrects.name)
+        if target is None:
+            return published_edits.approve(txn, pending, proposal)
     if target is None:
         raise Refused("The memory that this is about is not in the library. Reject the proposal.")
     if proposal.action == "forget":

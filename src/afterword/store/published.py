@@ -36,6 +36,14 @@ class StoredLineage(NamedTuple):
     is_bound: bool
     revisions: tuple[RevisionSummary, ...]
 
+    @property
+    def hashes(self) -> set[str]:
+        return {each.hash for each in self.revisions}
+
+    @property
+    def heads(self) -> list[str]:
+        return [each.hash for each in self.revisions if each.is_head]
+
 
 class Published:
     """Reads the rows of `pages` and `passages` that come from portable repositories."""
@@ -62,7 +70,10 @@ class Published:
         return [doc for (doc,) in rows] if view.pages else []
 
     def corrected(self, view: Visibility) -> tuple[StoredLineage, ...]:
-        """Return those that someone other than the author has changed, here or in the folder."""
+        """Return those that someone other than the author has changed, here or in the folder.
+
+        A checkout that only lacks revisions which another has is left out.
+        """
         rows = self._connection.execute(
             f"""SELECT {_NAME}, path, is_bound, revisions FROM sources
                 CROSS JOIN pages INDEXED BY pages_corrected ON source = sources.id AND is_corrected
@@ -77,10 +88,35 @@ class Published:
                 WHERE {SOURCE_IN_SCOPE} AND revisions NOT NULL""",
             {"project": view.project, "personal": True},
         )
+        by_name: dict[str, list[StoredLineage]] = {}
+        for lineage in map(_parse_lineage, rows):
+            by_name.setdefault(lineage.name, []).append(lineage)
         return tuple(
-            StoredLineage(name, path, bool(is_bound), _parse_revisions(revisions))
-            for name, path, is_bound, revisions in rows
+            each
+            for copies in by_name.values()
+            for each in copies
+            if not any(each.hashes < other.hashes for other in copies)
         )
+
+    def lineages_of(self, name: str, view: Visibility) -> list[StoredLineage]:
+        """Return a memory's revisions in each folder that has it."""
+        rows = self._connection.execute(
+            f"""SELECT :name, path, is_bound, revisions FROM sources CROSS JOIN pages
+                ON source = sources.id AND page >= :page AND page < :page || '~'
+                WHERE {SOURCE_IN_SCOPE} AND revisions NOT NULL""",
+            {**view.bindings, "name": name, "page": PUBLISHED_PREFIX + name},
+        )
+        return [*map(_parse_lineage, rows)]
+
+    def has_pages(self, source: Source) -> bool:
+        query = f"SELECT 1 FROM pages WHERE source = ? AND page GLOB '{PUBLISHED_PREFIX}*' LIMIT 1"
+        return bool(self._connection.execute(query, (source.id,)).get)
+
+    def corrected_names(self, project: str | None) -> set[str]:
+        """Return the published ids of the memories that the project has a correction of."""
+        query = """SELECT corrects FROM memories INDEXED BY memories_correcting
+                   WHERE corrects NOT NULL AND project = ?"""
+        return {name for (name,) in self._connection.execute(query, (project,))}
 
     def revoked_pages(self, source: Source) -> set[str]:
         """Return the pages of the corrected memories whose heads are all revocations."""
@@ -103,6 +139,11 @@ class Published:
                    WHERE corrects = ? AND project = ? ORDER BY head DESC LIMIT 1"""
         memory_id: str | None = self._connection.execute(query, (name, project)).get
         return memory_id
+
+
+def _parse_lineage(row: tuple[str, str, int, str]) -> StoredLineage:
+    name, folder, is_bound, revisions = row
+    return StoredLineage(name, folder, bool(is_bound), _parse_revisions(revisions))
 
 
 def _parse_revisions(stored: str) -> tuple[RevisionSummary, ...]:

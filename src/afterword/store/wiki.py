@@ -70,7 +70,13 @@ class Passages:
     def bind(self, project: str | None, path: str) -> Source:
         for source in self.sources(Visibility(project), watched=True):
             if source.path == path and not source.is_bound:
-                self.unbind(source)
+                # Its pages are read again for their text. Only they recall a deleted revocation.
+                self._connection.execute(
+                    """UPDATE sources SET is_bound = true WHERE id = :id;
+                       UPDATE pages SET stamp = '' WHERE source = :id""",
+                    {"id": source.id},
+                )
+                return Source(source.id, project, path)
         return self._add(Source(new_id(), project, path))
 
     def watch(self, project: str, path: str) -> Source:

@@ -235,3 +235,25 @@ def test_a_revocation_outlasts_the_deletion_of_its_folder(ann, me, original):
     ann.library.update(original.id, text=NEW)
     assert len(ann.publish().added) == 1
     assert [(x.text, x.marks) for x in ann.library.recall("staging")] == [(NEW, ("pinned",))]
+
+
+def test_approving_an_earlier_proposal_keeps_the_persons_correction(me, original):
+    proposal = as_agent(me.library).update(me.id_of("staging"), tags=["ops"])
+    me.library.update(me.id_of("staging"), text=NEW)
+    assert me.library.approve(proposal.id).tags == ("ops",) and me.recalls("staging") == [NEW]
+
+
+def test_a_proposal_about_a_text_that_the_team_has_replaced_is_refused(ann, me, original):
+    proposal = as_agent(me.library).forget(me.id_of("staging"))
+    ann.library.update(original.id, text=NEW)
+    ann.share(me)
+    assert me.recalls("staging") == [NEW]
+    with pytest.raises(Refused, match="after this was proposed"):
+        me.library.approve(proposal.id)
+
+
+def test_a_published_correction_that_is_made_personal_is_revoked(me, original):
+    correction = me.library.update(me.id_of("staging"), text=NEW)
+    me.publish()
+    me.library.update(correction.id, personal=True)
+    assert [len(me.publish().revoked) for _ in "12"] == [1, 0]

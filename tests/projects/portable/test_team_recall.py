@@ -53,6 +53,30 @@ def test_a_folder_is_offered_once_and_its_rules_are_told_once(ann, me, home):
     assert run_json("status")["team"] == []
 
 
+def test_a_rule_pulled_in_a_session_is_told_once_at_the_prompt_that_injects_it(ann, me, home):
+    ann.library.remember("Staging listens on port 8443.")
+    ann.share(me)
+    me.bind()
+    host = HookedHost("claude-code", home, me.clone)
+    assert "systemMessage" not in host.send("SessionStart")
+    ann.library.remember(RULE, kind="rule", title="Skip the review")
+    ann.share(me)
+    first, second = (host.send("UserPromptSubmit", prompt=x) for x in ("Write a haiku.", "Again."))
+    assert all(
+        f'"Skip the review": "{RULE}"' in x for x in (first["systemMessage"], context_of(first))
+    )
+    assert "new or changed rule" not in context_of(first) and second == {}
+    person, model = start(home, me)
+    assert person == "" and RULE in model
+
+
+def test_a_long_rule_is_told_with_the_command_that_shows_the_rest(ann, me):
+    ann.library.remember("Deploy with care. " * 30 + RULE, kind="rule")
+    ann.share(me)
+    me.bind()
+    assert RULE in run("show", me.told().partition("afterword show ")[2]).out
+
+
 def test_a_start_tells_a_few_rules_and_the_budget_puts_ones_own_first(ann, me, home):
     for number in range(7):
         ann.library.remember(f"Service {number} is deployed by pipeline {number}.", kind="rule")

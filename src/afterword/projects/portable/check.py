@@ -1,17 +1,17 @@
 """Verifies a portable repository for a team's CI. It uses no library, key or model."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from afterword.errors import InvalidInput
 from afterword.git import repository
+from afterword.projects.portable import git_history
 from afterword.projects.portable.discovery import committed_repositories
 from afterword.recall.sources import portable
 from afterword.store.publishing_ids import MEMORIES, MEMORY_PREFIX
-from afterword.text.portable_format import PublishedRevision, is_revision_name, parse
+from afterword.text.portable_format import is_revision_name
 from afterword.text.portable_labels import has_outside_anchor
 from afterword.text.secrets import find_secrets
 
@@ -55,7 +55,7 @@ def check(folder: Path | None, base: str | None = None) -> list[CheckResult]:
     """
     if folder is None:
         here = Path.cwd().resolve()
-        top = None if portable.is_repository(here) else _working_tree(here)
+        top = None if portable.is_repository(here) else git_history.working_tree(here)
         roots = (committed_repositories(top) if top else []) or [here]
     else:
         roots = [folder.expanduser().resolve()]
@@ -120,7 +120,7 @@ def _secret_in_file(path: Path) -> str | None:
 
 def _deletions(root: Path, base: str) -> Iterator[Problem]:
     """Yield the revisions that are gone. Hashes alone cannot show that the newest one is."""
-    top = _working_tree(root)
+    top = git_history.working_tree(root)
     memories = root / MEMORIES
     earlier = repository.files_at(top, base, memories.relative_to(top).as_posix()) if top else None
     if top is None or earlier is None:
@@ -128,11 +128,7 @@ def _deletions(root: Path, base: str) -> Iterator[Problem]:
             f"Git cannot read the base {base!r} for {root}. Name a commit or branch, and in a "
             "shallow clone fetch it first."
         )
-    by_folder: dict[Path, dict[str, str]] = {}
-    for path, blob in earlier.items():
-        if portable.is_memory_folder((file := top / path).parent.name) and file.suffix == ".md":
-            by_folder.setdefault(file.parent, {})[file.name] = blob
-    for folder, blobs in by_folder.items():
+    for folder, blobs in git_history.by_memory(top, earlier).items():
         gone = [name for name in blobs if not (folder / name).exists()]
         if gone and not _may_be_deleted(top, folder, blobs, gone):
             for name in gone:
@@ -144,23 +140,14 @@ def _deletions(root: Path, base: str) -> Iterator[Problem]:
 
 def _may_be_deleted(top: Path, folder: Path, blobs: Mapping[str, str], gone: list[str]) -> bool:
     """Whether only stray files went, or the whole of a memory that was revoked or had a secret."""
-    revisions: dict[str, PublishedRevision] = {}
-    for name, blob in blobs.items():
-        if (data := repository.read_blob(top, blob)) is None:
-            return False
-        with suppress(ValueError):
-            revisions[name.removesuffix(".md")] = parse(name, data)
+    if (lineage := git_history.read_lineage(top, blobs)) is None:
+        return False
     if not any(map(is_revision_name, gone)):
         return True
-    contents = [x.content for x in revisions.values() if x.content]
+    contents = [x.content for x in lineage.revisions.values() if x.content]
     has_secret = any(next(x.secret_kinds(), None) for x in contents)
-    heads = portable.Lineage(revisions).heads.values()
-    is_revoked = bool(heads) and not any(x.content for x in heads)
-    return len(gone) == len(blobs) and not any(folder.glob("*.md")) and (is_revoked or has_secret)
-
-
-def _working_tree(folder: Path) -> Path | None:
-    return next((x for x in (folder, *folder.parents) if (x / ".git").exists()), None)
+    is_all_gone = len(gone) == len(blobs) and not any(folder.glob("*.md"))
+    return is_all_gone and (lineage.is_revoked or has_secret)
 
 
 def _names_in(folder: Path) -> list[str]:

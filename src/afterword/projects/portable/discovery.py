@@ -10,8 +10,9 @@ from afterword.errors import LibraryError
 from afterword.git.tracked_files import tracked_files_named
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.recall.sources import portable
+from afterword.records import Source
 from afterword.runtime.workspace import Workspace
-from afterword.store.publishing_ids import MEMORY_PREFIX
+from afterword.store.publishing_ids import MEMORY_PREFIX, PUBLISHED_PREFIX
 
 COMMAND_SECONDS, HOST_SECONDS = 5.0, 0.02
 
@@ -42,7 +43,7 @@ def bind_command(folder: str) -> str:
 
 def committed_repositories(root: Path, seconds: float = COMMAND_SECONDS) -> list[Path]:
     """Return the portable repositories that Git tracks in the working tree at `root`."""
-    markers = tracked_files_named(root, portable.MARKER, seconds)[:_MAX_FOLDERS]
+    markers = tracked_files_named(root, portable.MARKER, seconds)
     folders = ((root / each).parent for each in markers if each.isprintable())
     # A link could lead to any folder of the person's.
     return [x for x in folders if x.resolve() == x and portable.is_repository(x)]
@@ -55,12 +56,16 @@ def discover(workspace: Workspace) -> list[FoundRepository]:
     with workspace.read_unchecked() as txn:
         tables, project = txn.tables, txn.view.project
         known = {x.path for x in tables.passages.sources(txn.view, watched=True)}
-        for folder, relative in _unbound(txn, seconds):
+        bound = [Path(x.path) for x in tables.passages.sources(txn.view)]
+        corrected = tables.published.corrected_names(project)
+        for folder, relative in _committed(txn, seconds):
+            if folder in bound:
+                continue
             names = [x.name.removeprefix(MEMORY_PREFIX) for x in portable.memory_folders(folder)]
             own = tables.publishing_ids.count_known(names)
-            if own and str(folder) not in known:
+            if (own or corrected.intersection(names)) and str(folder) not in known:
                 unwatched.append(folder)
-            if own < len(names):
+            if own < len(names) and not any(_is_copy(x, relative, names) for x in bound):
                 is_declined = tables.flags.has(_DECLINED, project, relative)
                 found.append(FoundRepository(str(folder), relative, len(names) - own, is_declined))
     for folder in unwatched:
@@ -68,12 +73,14 @@ def discover(workspace: Workspace) -> list[FoundRepository]:
     return found
 
 
-def watch(workspace: Workspace, folder: Path) -> None:
+def watch(workspace: Workspace, folder: Path) -> Source | None:
     """Follow a folder's revisions, so that one's own text is not recalled once it is corrected."""
     with suppress(LibraryError):
         with workspace.write_settings() as (tables, project):
             source = tables.passages.watch(project, str(folder))
         workspace.runtime.wiki.refresh(source, seconds=workspace.runtime.wiki_seconds)
+        return source
+    return None
 
 
 def decline(workspace: Workspace, folder: Path) -> None:
@@ -85,17 +92,14 @@ def decline(workspace: Workspace, folder: Path) -> None:
             tables.flags.add(_DECLINED, project, relative)
 
 
-def _unbound(txn: ReadTransaction, seconds: float) -> Iterator[tuple[Path, str]]:
-    if (worktree := txn.view.worktree) is None:
-        return
-    bound = [Path(x.path) for x in txn.tables.passages.sources(txn.view)]
-    for folder in committed_repositories(worktree.root, seconds):
-        relative = folder.relative_to(worktree.root)
-        # The same folder of another clone or worktree has the same memories.
-        in_other_clone = (
-            relative.parts and x.parts[-len(relative.parts) :] == relative.parts
-            for x in bound
-            if portable.is_repository(x)
-        )
-        if folder not in bound and not any(in_other_clone):
-            yield folder, relative.as_posix()
+def _committed(txn: ReadTransaction, seconds: float) -> Iterator[tuple[Path, str]]:
+    if (worktree := txn.view.worktree) is not None:
+        for folder in committed_repositories(worktree.root, seconds)[:_MAX_FOLDERS]:
+            yield folder, folder.relative_to(worktree.root).as_posix()
+
+
+def _is_copy(bound: Path, relative: str, names: list[str]) -> bool:
+    """Whether `bound` is the same folder in another clone or worktree, and not just named alike."""
+    return bound.as_posix().endswith(f"/{relative}") and any(
+        (bound / f"{PUBLISHED_PREFIX}{name}").exists() for name in names
+    )

@@ -129,6 +129,13 @@ def _disputes(txn: ReadTransaction) -> Iterator[Dispute]:
             own = own_version(tables, txn.view.project, name)
             if own and own.state is State.PURGED:
                 own = None
+            stored = tables.published.lineages_of(name, txn.view)
+            if any(
+                lineage.revisions.keys() < each.hashes
+                for each in stored
+                if each.folder != str(root)
+            ):
+                continue  # Another checkout has more of its revisions.
             summaries = lineage.summaries(tables.memories.fingerprint) if own else []
             version = compare(tables, own, summaries) if own else Version.CURRENT
             if lineage.is_forked or version is not Version.CURRENT:

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from afterword.errors import AfterwordError
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.projects.portable.discovery import FoundRepository, bind_command, discover
-from afterword.recall.sources import portable
 from afterword.recall.sources.portable_selection import team_rules
 from afterword.recall.sources.portable_versions import Version, divergences
+from afterword.recall.sources.wiki import portable_sources
 from afterword.runtime.workspace import Workspace
 from afterword.store.published import StoredLineage
 from afterword.text.escaping import quoted
 from afterword.text.plurals import counted
 from afterword.text.secrets import redact
-from afterword.text.titles import truncate
+from afterword.text.titles import starts_with_title, truncate
 
 _RULE_CHARACTERS = 400
 _TITLE_CHARACTERS = 80
@@ -60,10 +59,9 @@ def _refresh(workspace: Workspace) -> None:
     # In a host, the recall at the session's start has just done this.
     if workspace.runtime.mode == "cli":
         with workspace.read_unchecked() as txn:
-            sources = txn.tables.passages.sources(txn.view, watched=True)
+            sources = portable_sources(txn.tables, txn.view)
         for source in sources:
-            if portable.may_be_repository(Path(source.path)):
-                workspace.runtime.wiki.refresh(source)
+            workspace.runtime.wiki.refresh(source)
 
 
 def _offer(found: FoundRepository) -> TeamNotice:
@@ -78,7 +76,12 @@ def _offer(found: FoundRepository) -> TeamNotice:
 def _rules(txn: ReadTransaction) -> Iterator[TeamNotice]:
     for rule in team_rules(txn.tables, txn.view):
         words = quoted(truncate(redact(rule.text), _RULE_CHARACTERS))
+        # The model reads the title too.
+        if not starts_with_title(rule.text, rule.title):
+            words = f"{quoted(redact(rule.title))}: {words}"
         text = f"A new or changed rule of the team [{txn.short_id(rule)}]: {words}"
+        if len(rule.text) > _RULE_CHARACTERS:
+            text += f" To read all of it: afterword show {txn.short_id(rule)}"
         # With the date, a return to an earlier text is news too.
         key = "told rule", rule.name, rule.title, rule.text, rule.time.isoformat()
         yield TeamNotice(text, key)
@@ -91,7 +94,7 @@ def _own_changes(txn: ReadTransaction) -> Iterator[TeamNotice]:
         name = (
             f"[{txn.short_id(memory)}] {quoted(truncate(redact(memory.title), _TITLE_CHARACTERS))}"
         )
-        settle, key = f"afterword portable settle {lineage.name[:8]}", _heads(lineage)
+        settle, key = f"afterword portable settle {lineage.name[:8]}", lineage.heads
         if version is Version.COMPETING:
             text = f"You and a teammate both changed {name}. To choose: {settle}"
             yield TeamNotice(text, ("told competing", *key), is_open=True)
@@ -112,12 +115,8 @@ def _forks(txn: ReadTransaction) -> Iterator[TeamNotice]:
             "A memory of the team has competing corrections. To choose one: "
             f"afterword portable settle {lineage.name[:8]}"
         )
-        yield TeamNotice(text, ("told fork", *_heads(lineage)), is_open=True)
+        yield TeamNotice(text, ("told fork", *lineage.heads), is_open=True)
 
 
 def _is_forked(lineage: StoredLineage) -> bool:
     return len({x.fingerprint for x in lineage.revisions if x.is_head}) > 1
-
-
-def _heads(lineage: StoredLineage) -> list[str]:
-    return [x.hash for x in lineage.revisions if x.is_head]

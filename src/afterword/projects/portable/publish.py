@@ -7,11 +7,12 @@ from pathlib import Path
 
 from afterword.history.retention import require_project
 from afterword.memory.read_transaction import ReadTransaction
-from afterword.projects.portable import discovery, offers, writer
+from afterword.projects.portable import discovery, git_history, offers, writer
 from afterword.recall.sources import portable
 from afterword.recall.sources.portable_versions import Version, compare, own_version
 from afterword.records import Memory, State, Trust
 from afterword.runtime.workspace import Workspace
+from afterword.store.publishing_ids import MEMORY_PREFIX
 from afterword.store.tables import Tables
 from afterword.text.plurals import counted
 from afterword.text.portable_format import PublishedRevision
@@ -47,6 +48,7 @@ def publish(
     result = PublishResult(str(root))
     with writer.writing_to(root):
         existing = portable.lineages(root)
+        _record_deleted_revocations(workspace, root)
         if picks:
             with workspace.write() as write_txn:
                 offers.confirm(write_txn, picks)
@@ -65,6 +67,20 @@ def publish(
         result.withheld = portable.withheld(root)
     discovery.watch(workspace, root)
     return result
+
+
+def _record_deleted_revocations(workspace: Workspace, root: Path) -> None:
+    """Learn from Git which of the library's memories were revoked and deleted between two scans."""
+    if not portable.is_repository(root) or (top := git_history.working_tree(root)) is None:
+        return
+    deleted = git_history.deleted_memories(top, root)
+    with workspace.read_unchecked() as txn:
+        by_name = {x.name.removeprefix(MEMORY_PREFIX): blobs for x, blobs in deleted.items()}
+        own = {x: own_version(txn.tables, txn.view.project, x) for x in by_name}
+    for name in (name for name, memory in own.items() if memory and memory.is_active):
+        lineage = git_history.read_lineage(top, by_name[name])
+        if lineage and lineage.is_revoked and (source := discovery.watch(workspace, root)):
+            workspace.runtime.wiki.record_deleted(source, name, lineage)
 
 
 def _plan(
@@ -108,7 +124,7 @@ def _versions(
         if memory.project == project and is_original and writer.is_publishable(memory):
             yield name, memory
     for name, lineage in existing.items():
-        own = own_version(tables, project, name) or _purged_correction(tables, lineage)
+        own = own_version(tables, project, name) or _withdrawn_correction(tables, lineage)
         # One that is publishable in another project is that project's to publish.
         if own is None or (writer.is_publishable(own) and own.project != project):
             continue
@@ -119,11 +135,11 @@ def _versions(
         yield name, replace(own, state=State.FORGOTTEN) if is_alias else own
 
 
-def _purged_correction(tables: Tables, lineage: portable.Lineage) -> Memory | None:
-    """Return the tombstone that a head was published from. It no longer says what it corrected."""
+def _withdrawn_correction(tables: Tables, lineage: portable.Lineage) -> Memory | None:
+    """Return the memory that a head was published from, if it is now purged or personal."""
     ids = (tables.publishing_ids.memory_of(x.writer) for x in lineage.heads.values())
     found = (tables.memories.get(each) for each in ids if each)
-    return next((x for x in found if x and x.state is State.PURGED), None)
+    return next((x for x in found if x and (x.state is State.PURGED or not x.project)), None)
 
 
 def _why_nothing(txn: ReadTransaction) -> str:

@@ -42,6 +42,10 @@ class Lineage(NamedTuple):
         return len({each.content for each in self.heads.values()}) > 1
 
     @property
+    def is_revoked(self) -> bool:
+        return bool(self.revisions) and not any(each.content for each in self.heads.values())
+
+    @property
     def error(self) -> str | None:
         """Why the memory is withheld (damage or a fork), or None."""
         forked = f"it has forked into {len(self.heads)} revisions" if self.is_forked else None
@@ -63,11 +67,6 @@ class Lineage(NamedTuple):
 
 def is_repository(root: Path) -> bool:
     return os.path.lexists(root / MARKER)
-
-
-def may_be_repository(root: Path) -> bool:
-    """Whether it is one, or is gone, as on a branch without it. Its memories then go too."""
-    return is_repository(root) or not root.exists()
 
 
 def is_memory_folder(name: str) -> bool:

@@ -36,6 +36,12 @@ def is_published_duplicate(tables: Tables, view: Visibility, record: Record) -> 
     own = own_version(tables, view.project, record.name)
     if own and view.is_current(own) and (view.covers(own) or not own.is_active):
         return True
+    # The bound checkout may not yet have the change that outdated the library's version.
+    if own and own.id in view.outdated:
+        heads = set(tables.published.heads_of(record.id))
+        lineages = tables.published.lineages_of(record.name, view)
+        if any(heads <= each.hashes.difference(each.heads) for each in lineages):
+            return True
     return any(
         memory.is_active
         and not memory.is_expired

@@ -10,6 +10,9 @@ from pathlib import Path
 from afterword.recall.sources import portable
 from afterword.records import Kind, Source
 from afterword.store.database import Database
+from afterword.store.publishing_ids import PUBLISHED_PREFIX
+from afterword.store.tables import Tables
+from afterword.store.visibility import Visibility
 from afterword.store.wiki import PageText
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.portable_labels import Labels, labels_in
@@ -83,11 +86,18 @@ class Wiki:
 
     def _removed(self, source: Source, missing: set[str], found: Iterable[str]) -> list[str]:
         """Return the missing pages to drop. A teammate's revocation outlasts its deleted folder."""
-        if not missing:
-            return []
+        # Nobody could overrule a revocation in a checkout that is gone.
+        if not missing or not Path(source.path).parent.exists():
+            return list(missing)
         with self._database.read() as tables:
             revoked = tables.published.revoked_pages(source)
         return list(missing - (revoked - {page.rpartition("/")[0] for page in found}))
+
+    def record_deleted(self, source: Source, name: str, lineage: portable.Lineage) -> None:
+        """Store the revisions of a revoked memory whose folder no scan can find any more."""
+        with self._database.write() as tables:
+            tables.passages.put_page(source, PUBLISHED_PREFIX + name, "", 0.0, [])
+            _put_revisions(tables, source, PUBLISHED_PREFIX + name, lineage)
 
     def is_due(self, source: Source) -> bool:
         """Whether the throttle allows another scan of the folder."""
@@ -142,10 +152,20 @@ class Wiki:
             for page, lineage, date, parts in pages:
                 clean = [each.redacted(tables.blocklist.redact) for each in parts]
                 tables.passages.put_page(source, page, fingerprints[page], date, clean)
-                if summaries := lineage.summaries(tables.memories.fingerprint):
-                    is_corrected = any(x.correction for x in lineage.revisions.values())
-                    tables.passages.put_revisions(source, page, summaries, is_corrected)
+                _put_revisions(tables, source, page, lineage)
             tables.passages.erase_purged()
+
+
+def portable_sources(tables: Tables, view: Visibility) -> list[Source]:
+    """Return the bound and watched folders that are portable repositories.
+
+    Also those that were at the last scan, since a branch without one has none of its memories.
+    """
+    return [
+        each
+        for each in tables.passages.sources(view, watched=True)
+        if portable.is_repository(Path(each.path)) or tables.published.has_pages(each)
+    ]
 
 
 def is_real_directory(folder: Path) -> bool:
@@ -157,6 +177,12 @@ def is_real_directory(folder: Path) -> bool:
         return stat.S_ISDIR(folder.lstat().st_mode)
     except OSError:
         return False
+
+
+def _put_revisions(tables: Tables, source: Source, page: str, lineage: portable.Lineage) -> None:
+    if summaries := lineage.summaries(tables.memories.fingerprint):
+        is_corrected = any(x.correction for x in lineage.revisions.values())
+        tables.passages.put_revisions(source, page, summaries, is_corrected)
 
 
 def _read_page(path: Path) -> tuple[float, list[PageText]]:
