@@ -27,6 +27,7 @@ from afterword.web.auth import AuthMiddleware, PageCredentials
 from afterword.web.i18n import localize_error
 from afterword.web.params import RequestParams
 from afterword.web.render import Renderer, language_of
+from afterword.web.views.base import PageView, Values
 from afterword.web.worker import HERE, LibraryWorker
 
 MAX_REQUEST_BYTES = 1024 * 1024
@@ -146,7 +147,7 @@ class Site:
         return HTMLResponse(self._renderer.render(request, "turned-away", {}), 403)
 
 
-def _template_values(view: views.PageView, library: Library, params: RequestParams) -> views.Values:
+def _template_values(view: PageView, library: Library, params: RequestParams) -> Values:
     values = view.load(library, params) | {"params": params, "section": view.section}
     if view.section:
         values["project_name"] = library.projects.display_name()

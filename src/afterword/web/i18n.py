@@ -10,10 +10,14 @@ from afterword.errors import AfterwordError
 
 @cache
 def catalog(language: str) -> Mapping[str, str]:
-    """Return the mapping from English texts to their translations."""
+    """Return the mapping from English texts to their translations.
+
+    A text with a count is keyed by its plural form.
+    """
     if language == "en":
         return {}
-    return tomllib.loads(files("afterword.web").joinpath(f"{language}.toml").read_text("utf-8"))
+    parts = (x for x in files("afterword.web").joinpath(language).iterdir() if x.name[0] != ".")
+    return {k: v for part in parts for k, v in tomllib.loads(part.read_text("utf-8")).items()}
 
 
 def localize_error(error: AfterwordError, language: str) -> str:

@@ -15,7 +15,7 @@ from afterword.text.diff import word_diff
 from afterword.text.titles import starts_with_title, truncate
 from afterword.web.i18n import catalog
 from afterword.web.params import RequestParams
-from afterword.web.views import MAX_TENCENTDB_SOURCES
+from afterword.web.views.projects import MAX_TENCENTDB_SOURCES
 
 _SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "strict", "titles_only")
 _PREVIEW_CHARACTERS = 400

@@ -1,0 +1,26 @@
+"""The views of sessions and of the graph."""
+
+from afterword.api.library import Library
+from afterword.web.params import RequestParams
+from afterword.web.views.base import PageView, Values
+
+
+def _history(library: Library, params: RequestParams) -> Values:
+    return {"events": library.browse.timeline(params.page)}
+
+
+def _session(library: Library, params: RequestParams) -> Values:
+    page = params.page if params["page"] else None
+    return {"transcript": library.browse.transcript(params["id"], page)}
+
+
+def _graph(library: Library, params: RequestParams) -> Values:
+    graph, mentions = library.browse.graph(params["entity"].strip() or None)
+    return {"found": graph, "naming": mentions}
+
+
+VIEWS = {
+    "history": PageView(_history, "history"),
+    "session": PageView(_session, "history"),
+    "graph": PageView(_graph, "graph"),
+}
