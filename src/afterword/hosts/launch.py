@@ -20,8 +20,13 @@ def absolute(path: str) -> Path:
 
 def command(module: str, *arguments: str) -> list[str]:
     """Return the command that runs a module. Raises HostError in a temporary environment."""
+    return python("-m", module, *arguments)
+
+
+def python(*arguments: str) -> list[str]:
+    """Return the command that runs this interpreter. Raises HostError as `command` does."""
     # -P, so that a project's own `afterword` folder is never imported in place of ours.
-    return [_interpreter(), "-P", "-m", module, *arguments]
+    return [_interpreter(), "-P", *arguments]
 
 
 def library_home() -> str | None:
@@ -32,13 +37,13 @@ def library_home() -> str | None:
 
 def _interpreter() -> str:
     # Following the link would lead out of the virtual environment.
-    python = absolute(sys.executable)
+    path = absolute(sys.executable)
     # uv tags every environment as a cache, so only a tag above the environment counts.
-    cached = any((folder / "CACHEDIR.TAG").is_file() for folder in python.parents[2:])
-    if not sys.executable or cached or TEMPORARY_ENVIRONMENT.search(python.as_posix()):
+    cached = any((folder / "CACHEDIR.TAG").is_file() for folder in path.parents[2:])
+    if not sys.executable or cached or TEMPORARY_ENVIRONMENT.search(path.as_posix()):
         raise HostError(
-            f"{python} lies in a temporary environment, which a host could not rely on. "
+            f"{path} lies in a temporary environment, which a host could not rely on. "
             "Install Afterword with `uv tool install` or `pipx install`, or into a virtual "
             "environment, and run this again from there."
         )
-    return str(python)
+    return str(path)

@@ -4,8 +4,14 @@ import sys
 
 from afterword.hosts.hooks.client import relay
 
-if __name__ == "__main__":
-    already_read = relay(sys.argv[1:])
-    from afterword.hosts.hooks.entry import main
 
-    main(sys.argv[1:], already_read)
+def main() -> None:
+    """Installed commands call this by name, so it cannot be renamed."""
+    already_read = relay(sys.argv[1:])
+    from afterword.hosts.hooks import entry
+
+    entry.main(sys.argv[1:], already_read)
+
+
+if __name__ == "__main__":
+    main()

@@ -19,6 +19,10 @@ TIMEOUT_SECONDS = 15
 
 Handler = dict[str, Any]
 
+_AS_MODULE = ["-m", MODULE]
+# Where a server does the work, the imports of `-m` would be a fifth of the command's time. A
+# script's path is no alternative: Python exits with 2 if that is gone, which denies a call.
+_AS_CLIENT = ["-c", f"from {MODULE}.__main__ import main; main()"]
 # A host may take even an error message for a denial.
 _NEVER_FAILING = ["exec", "sh", "-c", f'{HOST_PID_VARIABLE}=$PPID "$@" 2>/dev/null; exit 0', "sh"]
 _TRY, _CATCH = "try { ", " 2>$null } catch {}; exit 0"
@@ -32,7 +36,8 @@ def words_for(spec: HookSpec, event: str) -> list[str]:
         options += [SOCKETS_OPTION, str(Locations.find().hook_sockets)]
     if not spec.reports_event:
         options += [EVENT_OPTION, event]
-    return launch.command(MODULE, spec.adapter.host, *options)
+    start = _AS_CLIENT if SOCKETS_OPTION in options else _AS_MODULE
+    return launch.python(*start, spec.adapter.host, *options)
 
 
 def handler_for(spec: HookSpec, event: str) -> Handler:
@@ -84,4 +89,4 @@ def is_ours(command: list[str]) -> bool:
     """
     program = command[0].replace("\\", "/").rpartition("/")[2] if command else ""
     is_manual = program in ("afterword", "afterword.exe") and command[1:2] == ["hook"]
-    return is_manual or ["-m", MODULE] in (command[1:3], command[2:4])
+    return is_manual or any(x in (_AS_MODULE, _AS_CLIENT) for x in (command[1:3], command[2:4]))
