@@ -34,15 +34,16 @@ from benchmarks import (
 )
 from benchmarks.peers import quality as peers_quality
 from benchmarks.peers import speed as peers_speed
-from benchmarks.replay import first_moves, latency, sessions, stories
+from benchmarks.replay import each_host, first_moves, latency, sessions, stories
 from benchmarks.replay.product import PEER_OPTION, Product
 from benchmarks.replay.repository import CHECKPOINTS
+from benchmarks.replay.story import stories_in
 from benchmarks.sandbox import BenchmarkError, Record
 from benchmarks.workload import Workload
 
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
 PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold", "footprint")
-PARTS += ("commands", "triggers", "notes")
+PARTS += ("commands", "triggers", "notes", "hosts", "clients")
 PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
@@ -118,6 +119,12 @@ class Bench:
 
     def notes(self) -> Record:
         return stories.measure_with_notes()
+
+    def hosts(self) -> Record:
+        return each_host.scores(stories_in(stories.OWN_HELD_OUT))
+
+    def clients(self) -> Record:
+        return each_host.times(stories_in(stories.OWN_FITTING)[0])
 
     def sessions(self) -> Record | None:
         return sessions.measure(self._repositories) if self._repositories else None

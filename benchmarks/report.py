@@ -9,6 +9,7 @@ from benchmarks.replay.scoring import percent
 from benchmarks.sandbox import Record
 from benchmarks.targets import (
     BARE_PYTHON,
+    CLIENTS,
     COLD_HOOKS,
     CROWDED,
     CROWDING,
@@ -24,6 +25,7 @@ from benchmarks.targets import (
     REAL_HARVEST,
     SESSIONS,
     SPEED,
+    STORIES,
     STORIES_WITH_NOTES,
     USEFUL,
     VERSUS,
@@ -253,6 +255,36 @@ def stories(groups: Record, *, has_notes: bool = False) -> str:
     headings = ["Stories", "What", "Figure", "Count", "Target"]
     text = _section("Stories", headings, rows(), "The needs are model-labelled.")
     return f"{text}\n{_section('Delivered, by kind', ['Kind', *groups], by_kind)}"
+
+
+def hosts(figures: Record) -> str:
+    def cell(value: object) -> object:
+        return _out_of(value) if isinstance(value, list) else value
+
+    rows = (
+        [row.label.removesuffix(", %"), *(cell(each[row.key]) for each in figures.values())]
+        for row in STORIES
+    )
+    return _section("Stories in each host", ["What", *figures], rows)
+
+
+def clients(figures: Record) -> str:
+    def rows() -> Iterator[list[object]]:
+        for host, times in figures.items():
+            for row in (each for each in CLIENTS if each.key in times):
+                ratios = [times[row.key] / times[start] for start in ("python", "isolated")]
+                cells = (cell for ratio in ratios for cell in (ratio, row.verdict(ratio)))
+                yield [host, row.label, times[row.key], *cells]
+
+    headings = ["Host", "Event", "p50 ms", 'In starts of `python -c ""`', "Target"]
+    starts = (
+        f"{host}: the starts took {x['python']:.1f} and {x['isolated']:.1f} ms, "
+        f"at a load of {x['load']:.1f}."
+        for host, x in figures.items()
+    )
+    return _section(
+        "Hooks that are commands", [*headings, "With `-I -S`", "Target"], rows(), *starts
+    )
 
 
 def sessions(groups: Record) -> str:

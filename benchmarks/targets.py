@@ -102,6 +102,18 @@ HOOKS_TO_PEER = (
 BARE_PYTHON = Row("A bare Python start, p50 ms", "python_p50")
 HOOKS_TO_PYTHON = Row("A tool call's mean, % of that start", "call_mean", at_most=100)
 
+CLIENTS = (
+    Row("An empty prompt, which the server answers at once", "empty", at_most=3),
+    Row("A session's start, as soon as the server has connected", "early_start", at_most=3),
+    Row("A later session's start", "start", at_most=3),
+    Row("A prompt", "prompt", at_most=3),
+    Row("Before a call", "before", at_most=3),
+    Row("After a call", "after", at_most=3),
+    Row("A reply", "reply", at_most=3),
+    Row("A stop", "stop", at_most=3),
+)
+"""These are multiples of a Python start."""
+
 VIEW = Row("A view of the page, ms", "view", at_most=200)
 
 QUICK_COMMAND = Row("A command that a person waits for, s", "seconds", at_most=0.5)

@@ -29,11 +29,11 @@ from benchmarks.sandbox import BenchmarkError, Record
 COPIES = (1, 10)
 TURNS = 12
 """Most turns of one session."""
+BARE_PYTHON = (sys.executable, "-I", "-S", "-c", "")
 
 _EARLY_STARTS = 5
 # A model takes seconds to write its next call. This lets a server finish what it put off.
 _BETWEEN_CALLS_SECONDS = 0.005
-_BARE_PYTHON = (sys.executable, "-I", "-S", "-c", "")
 
 
 def measure(
@@ -70,7 +70,7 @@ def _measure(history: History, products: Sequence[Product], copies: int, turns: 
                 for play in draw.sample(players, len(players)):
                     play(events)
                 wait_until_idle(working_in(ours.project))
-                python.append(timing.seconds(ours.run, _BARE_PYTHON))
+                python.append(timing.seconds(ours.run, BARE_PYTHON))
     _require_work(ours, messages)
     return {
         "messages": messages,
