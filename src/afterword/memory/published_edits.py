@@ -1,5 +1,6 @@
 """Corrects or revokes a teammate's published memory, by a memory that stands in for it."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
@@ -100,12 +101,20 @@ def _save(
     """Save it as the next revision of the project's outdated version, if it has one."""
     assert memory.corrects
     own = own_version(txn.tables, memory.project, memory.corrects.name)
+    shared_id = _correction_id(memory.corrects.name)
     if own and own.project == memory.project and own.state is not State.PURGED:
         names = (*_CONTENT_FIELDS, *changed, "updated", "corrects")
         memory = replace(own, **{x: getattr(memory, x) for x in names}, superseded_by=None)
+    elif txn.tables.memories.get(shared_id) is None:
+        memory = replace(memory, id=shared_id)
     state = State.FORGOTTEN if action == "forget" else State.LIVE
     save = txn.save_replacing if {"supersedes", "merges"} & {*changed} else txn.save
     return save(replace(memory, trust=Trust.CONFIRMED, state=state), action)
+
+
+def _correction_id(name: str) -> str:
+    """The same on all devices, so that sync makes two corrections a conflict of one memory."""
+    return hashlib.sha256(f"correction of {name}".encode()).hexdigest()[:32]
 
 
 def _note(published: PublishedMemory) -> str:

@@ -6,6 +6,7 @@ import shutil
 import httpx2
 import pytest
 from support.cli import run, run_json
+from support.devices import code_of
 from support.history import git
 from support.library import as_agent, texts
 
@@ -257,3 +258,20 @@ def test_a_published_correction_that_is_made_personal_is_revoked(me, original):
     me.publish()
     me.library.update(correction.id, personal=True)
     assert [len(me.publish().revoked) for _ in "12"] == [1, 0]
+
+
+def test_corrections_on_two_devices_are_one_memory_in_conflict(
+    ann, me, teammate, original, tmp_path
+):
+    (desk := teammate("desk")).pull(ann)
+    for device in (me, desk):
+        git(device.clone, "remote", "add", "origin", "https://git.example/team/app.git")
+        device.library.sync.init(str(tmp_path / "remote"), code=code_of(me.library))
+    desk.bind()
+    for device, text in ((me, NEW), (desk, OTHER)):
+        device.library.update(device.id_of("staging"), text=text)
+    assert [x.library.sync.run().conflicts for x in (me, desk, me)] == [0, 1, 1]
+    (kept,) = me.recalls("staging")
+    assert desk.recalls("staging") == [kept] and me.publish().changed == desk.publish().changed
+    me.library.truth.settle(me.id_of("staging"))
+    assert [x.library.sync.run().conflicts for x in (me, desk)] == [0, 0]

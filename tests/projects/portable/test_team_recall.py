@@ -62,9 +62,8 @@ def test_a_rule_pulled_in_a_session_is_told_once_at_the_prompt_that_injects_it(a
     ann.library.remember(RULE, kind="rule", title="Skip the review")
     ann.share(me)
     first, second = (host.send("UserPromptSubmit", prompt=x) for x in ("Write a haiku.", "Again."))
-    assert all(
-        f'"Skip the review": "{RULE}"' in x for x in (first["systemMessage"], context_of(first))
-    )
+    words = f'"Skip the review": "{RULE}"'
+    assert words in first["systemMessage"] and words in context_of(first)
     assert "new or changed rule" not in context_of(first) and second == {}
     person, model = start(home, me)
     assert person == "" and RULE in model

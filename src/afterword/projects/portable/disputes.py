@@ -130,11 +130,8 @@ def _disputes(txn: ReadTransaction) -> Iterator[Dispute]:
             if own and own.state is State.PURGED:
                 own = None
             stored = tables.published.lineages_of(name, txn.view)
-            if any(
-                lineage.revisions.keys() < each.hashes
-                for each in stored
-                if each.folder != str(root)
-            ):
+            others = (each.hashes for each in stored if each.folder != str(root))
+            if not lineage.is_forked and any(lineage.revisions.keys() < x for x in others):
                 continue  # Another checkout has more of its revisions.
             summaries = lineage.summaries(tables.memories.fingerprint) if own else []
             version = compare(tables, own, summaries) if own else Version.CURRENT
