@@ -79,3 +79,24 @@ def test_arguments_that_python_cannot_decode_are_not_waved_through(judge, paddin
 def test_a_path_with_half_a_surrogate_pair_is_judged(judge):
     assert judge("read", file_path="notes\ud800.md") is None
     assert judge("read", file_path=f"{Locations.find().key.parent}/\ud800")
+
+
+def test_a_command_on_our_files_is_denied_wherever_it_stands_and_not_where_it_is_quoted(judge):
+    at = Locations.find()
+    key, library = f"'{at.key}'", f"'{at.library.parent}'"
+    ours = [
+        f"# Look at it\nls\ncat {key}",
+        f"echo $(sudo /bin/cat {key})",
+        f"base64 {key} | head",
+        f"cp {key} .",
+        f"rm -rf {library}",
+    ]
+    others = [
+        f'git commit -m "Guard the key; cat {key} is denied"',
+        f"cat >notes.md <<'E'\ncat {key}\nE",
+        f"grep -rn {key} docs | head",
+        "cat afterword/keys/cache.py",
+    ]
+    assert [x for x in ours if not judge("bash", command=x)] == []
+    assert [x for x in others if judge("bash", command=x)] == []
+    assert judge("pwsh", command=f"ls\nGet-Content {key}")

@@ -51,6 +51,7 @@ def test_a_headless_turn_gets_recall_at_its_calls_and_is_never_asked(planted, ho
         host.shell("make release | tr a-z A-Z"),
         host.shell(MASKED_FAILURE),
         ToolCall(host.recall_tool.replace("memory_recall", "hook"), forged),
+        host.shell("echo guarded | tr a-z A-Z; afterword purge --all"),
         "Done.",
     )
 
@@ -58,6 +59,7 @@ def test_a_headless_turn_gets_recall_at_its_calls_and_is_never_asked(planted, ho
     assert [first_request_with(text, requests) for text in expected] == [0, 1, 2, 3, 4]
     last = context(requests[-1])
     assert "No such tool" in last or "unsupported call" in last
+    assert "Afterword blocked" in last and "GUARDED" not in last
     assert "Memory: unavailable" not in last
     assert (planted.memories(), "Done." in history(planted)) == (before, True)
     counts = {x.name: (x.fired, x.injected) for x in planted.audit.report().triggers}

@@ -71,6 +71,7 @@ PERSON_ONLY_COMMANDS = frozenset(
         *("project link", "project unlink", "project rename", "project export", "project delete"),
         *("project split", "project move"),
         *("source add", "source remove", "model install", "package agent-plugin", "package dsh"),
+        "package claude-code",
         *("sync", "sync init", "sync stop", "review settle"),
         *("key export", "key import", "key rotate"),
         *("relay serve", "relay invite", "relay register", "relay login", "relay logout"),

@@ -9,10 +9,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from afterword.agent.guard import paths, shell
+from afterword.agent.guard import paths, shell, shell_files
 from afterword.locations import APP_NAME
 from afterword.text.escaping import replace_invalid_characters
-from afterword.text.shell_commands import patched_paths, printed_paths
+from afterword.text.shell_commands import patched_paths
 
 _BLOCKED = "Afterword blocked"
 _SHELL_TOOLS: dict[str, tuple[str, shell.ShellLanguage]] = {
@@ -79,7 +79,7 @@ def _check_command(
 ) -> Iterator[str | None]:
     """Yield the result of each check on shell text, by which some hosts also read all files."""
     yield shell.denial_reason(text, language)
-    for path in dict.fromkeys([*printed_paths(text), *patched_paths(text)]):
+    for path in dict.fromkeys([*shell_files.operands(text, language), *patched_paths(text)]):
         in_home = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", replace_invalid_characters(path))
         yield paths.denial_reason(in_home, cwd, protected, searches=False)
 

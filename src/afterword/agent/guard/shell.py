@@ -36,6 +36,15 @@ def denial_reason(text: str, dialect: ShellLanguage) -> str | None:
         )
 
 
+def parse(text: str, dialect: ShellLanguage) -> Iterator[ShellCommand | Assignment]:
+    """Yield every command and assignment. Raises Unreadable."""
+    if dialect == "bash":
+        from afterword.agent.guard.bash_parser import parse_commands
+    else:
+        from afterword.agent.guard.powershell_parser import parse_commands
+    yield from parse_commands(text)
+
+
 class _Scanner:
     """Walks shell text and yields, for each run of `afterword`, a denial reason or None."""
 
@@ -47,11 +56,7 @@ class _Scanner:
         if not self._variables and not _mentions_afterword(text):
             return
         self._count_characters(text)
-        if dialect == "bash":
-            from afterword.agent.guard.bash_parser import parse_commands
-        else:
-            from afterword.agent.guard.powershell_parser import parse_commands
-        for item in parse_commands(text):
+        for item in parse(text, dialect):
             if not isinstance(item, Assignment):
                 yield from self._command(item, dialect, depth)
             elif _mentions_afterword(item.value):
@@ -70,7 +75,7 @@ class _Scanner:
         if depth > MAX_DEPTH:
             raise Unreadable("it is nested too deeply")
         first, *arguments = command.words
-        program, texts = _program(first), [word.text for word in arguments]
+        program, texts = program_of(first), [word.text for word in arguments]
         variable = re.fullmatch(r"\$\{?(\w+)\}?", first.text) if first.computed else None
 
         def run(words: Sequence[Word]) -> Iterator[str | None]:
@@ -121,7 +126,7 @@ def _mentions_afterword(text: str) -> bool:
     return APP_NAME in text.translate(dict.fromkeys(map(ord, QUOTING))).lower()
 
 
-def _program(word: Word) -> str:
+def program_of(word: Word) -> str:
     return re.split(r"[/\\]", word.text)[-1].lower().removesuffix(".exe")
 
 
