@@ -70,12 +70,19 @@ class CommandAdapter(HookAdapter):
     def is_scripted(self, log: Path | None) -> bool:
         return self._driver() == "program"
 
-    def _driver(self) -> Literal["person", "program", "unknown"]:
+    def _host_pid(self) -> int | None:
         given = self.variables.get(HOST_PID_VARIABLE, "")
-        if os.name != "posix" or not (given.isascii() and given.isdigit()):
+        return int(given) if os.name == "posix" and given.isascii() and given.isdigit() else None
+
+    def _host_arguments(self) -> list[str]:
+        pid = self._host_pid()
+        return [] if pid is None else host_process.arguments_of(pid)
+
+    def _driver(self) -> Literal["person", "program", "unknown"]:
+        if (pid := self._host_pid()) is None:
             return "unknown"
-        if (pid := int(given)) not in self._with_person:
-            words = {word.partition("=")[0] for word in host_process.arguments_of(pid)}
+        if pid not in self._with_person:
+            words = {word.partition("=")[0] for word in self._host_arguments()}
             if not words:
                 return "unknown"
             has_person = words.intersection(self.editor_arguments) or host_process.reads_keys(pid)

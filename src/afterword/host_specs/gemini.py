@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
+from afterword.host_specs import gemini_prompts, host_process
 from afterword.host_specs.command_adapter import FAILED, SUCCEEDED, Answer, CommandAdapter
 from afterword.host_specs.fields import Fields, table, text
 from afterword.host_specs.hook_adapter import ToolKind
@@ -65,12 +67,14 @@ class GeminiAdapter(CommandAdapter):
     tools = _TOOLS
     searched_arguments = _SEARCHED_ARGUMENTS
     names_subagents = False
-    headless_arguments = ("-p", "--prompt")
+    headless_arguments = gemini_prompts.PROMPT_OPTIONS
     editor_arguments = ("--acp", "--experimental-acp")
 
     def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
         if name == "SessionStart":
             return name, {**fields, "drops_context": fields.get("source") == "clear"}
+        if name == "UserPromptSubmit" and (sent := text(fields, "prompt")):
+            return name, {**fields, "prompt": self._typed(sent, fields)}
         # A stop's `prompt_response` joins all of a turn's replies, so the log is read instead.
         if name != SUCCEEDED:
             return name, fields
@@ -80,6 +84,15 @@ class GeminiAdapter(CommandAdapter):
         drops_context = bool(table(fields, "tool_response").get("error"))
         renamed = {**fields, "output": result[1], "drops_context": drops_context}
         return FAILED if result[2] else SUCCEEDED, renamed
+
+    def _typed(self, sent: str, fields: Fields) -> str:
+        pid, arguments = self._host_pid(), self._host_arguments()
+        if pid is None or not set(arguments).isdisjoint(self.editor_arguments):
+            return sent
+        if self.is_scripted(None):
+            return gemini_prompts.headless(sent, arguments)
+        log = Path(text(fields, "transcript_path"))
+        return gemini_prompts.at_terminal(sent, log, host_process.start_time(pid))
 
     def shows_server_rules(self) -> bool:
         # With a terminal, it begins the conversation before its servers have connected.

@@ -1,5 +1,6 @@
 """Tells whether a person is at a host that does not say, from the host's process."""
 
+import math
 import os
 from contextlib import suppress
 
@@ -11,6 +12,15 @@ def arguments_of(pid: int) -> list[str]:
     with suppress(psutil.Error, OSError, OverflowError):
         return psutil.Process(pid).cmdline()
     return []
+
+
+def start_time(pid: int) -> float:
+    """Return when a process started, or infinity if that cannot be read."""
+    import psutil
+
+    with suppress(psutil.Error, OSError, OverflowError):
+        return psutil.Process(pid).create_time()
+    return math.inf
 
 
 def reads_keys(pid: int) -> bool:

@@ -1,6 +1,7 @@
 """OpenCode: its spec, and the adapter for the events of its plugin, `hosts/plugins/opencode.js`."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ from afterword.host_specs.spec import (
 HOST = "opencode"
 
 _CLIENT_VARIABLE = "OPENCODE_CLIENT"
+# Piped input follows on a new line.
+_QUOTED_ARGUMENT = r'\A"((?:\\"|[^"])*)"(?=\n|\Z)'
 _NAMES = ("SessionStart", "UserPromptSubmit", "PreToolUse", SUCCEEDED, "Stop", "SessionEnd")
 _EVENTS = {name: name for name in _NAMES}
 _TOOLS: Mapping[str, tuple[ToolKind, str]] = {
@@ -50,6 +53,8 @@ class OpenCodeAdapter(CommandAdapter):
 
     def rename(self, name: str, fields: Fields) -> tuple[str, Fields]:
         log = {"transcript_path": str(_database() / text(fields, "session_id"))}
+        if name == "UserPromptSubmit" and text(fields, "prompt") and self.is_scripted(None):
+            fields = {**fields, "prompt": unquoted(text(fields, "prompt"))}
         return FAILED if fields.get("exit") not in (0, None) else name, {**fields, **log}
 
     def start_folder(self, log: Path | None, logged_folder: LoggedFolder) -> str | None:
@@ -60,6 +65,11 @@ class OpenCodeAdapter(CommandAdapter):
 
     def is_interactive(self, log: Path | None) -> bool:
         return self.variables.get(_CLIENT_VARIABLE) == "desktop" or super().is_interactive(log)
+
+
+def unquoted(prompt: str) -> str:
+    """Return a prompt of `opencode run` without the quotes that it puts around its argument."""
+    return re.sub(_QUOTED_ARGUMENT, lambda match: match[1].replace('\\"', '"'), prompt)
 
 
 def _database() -> Path:

@@ -91,6 +91,26 @@ def test_a_revert_and_a_script_are_flagged(log):
     assert (items[-1], {x.is_scripted for x in said(items)}) == (Rewind(4), {True})
 
 
+def test_a_scripts_prompt_loses_the_quotes_that_the_host_added(log):
+    log.prompt('"Say \\"hi\\""\npiped')
+    assert said(read(log))[0].text == '"Say \\"hi\\""\npiped'
+    log.permission = [{"permission": "question", "pattern": "*", "action": "deny"}]
+    assert said(read(log))[0].text == 'Say "hi"\npiped'
+
+
+def test_a_command_for_a_subagent_is_a_turn_and_can_be_private(log, library):
+    log.turns(TURNS[:1])
+    log.add("user", {"type": "subtask", "prompt": "Review this: #private the quokka"})
+    log.reply("The quokka is fine.")
+    noted = {"type": "text", "text": "", "ignored": True, "metadata": {"afterwordTyped": "the emu"}}
+    log.add("user", {"type": "subtask", "prompt": "Review this: the emu"}, noted)
+    log.reply("The emu is fine.")
+    log.write()
+    library.history.allow(["opencode"])
+    library.history.harvest()
+    assert history(library) == [*flat(TURNS[:1]), "the emu", "The emu is fine."]
+
+
 def test_outcomes_and_dialogs(log):
     refusal = "The user rejected permission to use this specific tool call"
     log.call("bash", {"command": "make slow", "workdir": "web"}, metadata={"exit": None})

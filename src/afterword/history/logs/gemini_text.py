@@ -11,7 +11,7 @@ from afterword.history.logs.fields import (
     type_names,
     unknown_type_gap,
 )
-from afterword.text.host_text import ATTACHED_FILES, without_host_markup
+from afterword.host_specs.gemini_prompts import shown_words
 
 _PART_FIELDS = type_names("""
     codeExecutionResult executableCode fileData functionCall functionResponse inlineData text
@@ -71,25 +71,11 @@ def typed(row: Row) -> list[str]:
     if hints or has_results(row):
         return hints
     if row.get("displayContent") is not None:
-        words = _shown_words("".join(_texts(row["displayContent"])), "".join(sent))
+        words = shown_words("".join(_texts(row["displayContent"])), "".join(sent))
     else:
         words = "".join(sent)
     text = message_text([words], "user")
     return [] if text in ("", _CONTINUATION) or text.startswith(_HOST_OPENINGS) else [words]
-
-
-def _shown_words(shown: str, sent: str) -> str:
-    """Return the person's words, given what the host displayed and what it sent to the model.
-
-    A prompt that a hook or the host adds to a turn is displayed as that turn's first.
-    """
-    words, sent = without_host_markup(shown).strip(), without_host_markup(sent).strip()
-    # The paths after an @ are rewritten.
-    start = words.partition("@")[0].rstrip()
-    if sent.startswith(start or words) or ATTACHED_FILES.strip() in sent:
-        return words
-    # What was sent is a command's template.
-    return "".join(words.split(maxsplit=1)[1:]) if words.startswith("/") else ""
 
 
 def _texts(content: object) -> list[str]:

@@ -25,12 +25,14 @@ from afterword.history.logs.fields import (
 from afterword.history.logs.log_source import LogSource
 from afterword.history.logs.opencode_tools import parse_call, words_in
 from afterword.history.logs.parser import LogParser
-from afterword.host_specs.opencode import HOST
+from afterword.host_specs.opencode import HOST, unquoted
+from afterword.text.prompt_directives import is_private
 
 _HEADER = "opencode.session"
 _PARTS = type_names("""
     agent compaction file patch reasoning retry snapshot step-finish step-start subtask text tool
 """)
+_TYPED = "afterwordTyped"
 _PERSONS_COMMAND = "The following tool was executed by the user"
 # `opencode run` has nobody to ask, and gives its sessions this rule.
 _UNATTENDED = {"permission": "question", "pattern": "*", "action": "deny"}
@@ -127,7 +129,8 @@ class OpenCodeReader(LogParser):
             return []
         if _begins_turn(row):
             self._conversation.begin_turn()
-        return self._conversation.message(key, "user", _typed(row), self._clock.now())
+        typed = [unquoted(x) if self._conversation.is_scripted else x for x in _typed(row)]
+        return self._conversation.message(key, "user", typed, self._clock.now())
 
     def _parse_reply(self, key: str, row: Row) -> list[Item]:
         info = object_field(row, "info")
@@ -157,13 +160,17 @@ def _parts(row: Row, kind: str) -> list[Row]:
 
 
 def _is_own_text(part: Row) -> bool:
-    return part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
+    is_ignored = part.get("ignored") and not object_field(part, "metadata").get(_TYPED)
+    return part.get("type") == "text" and not (part.get("synthetic") or is_ignored)
 
 
 def _typed(row: Row) -> list[str]:
     """Return what the person typed. For a slash command, our plugin notes that beside its text."""
     parts = filter(_is_own_text, objects(row.get("parts")))
-    return [string(object_field(x, "metadata").get("afterwordTyped", x.get("text"))) for x in parts]
+    typed = [object_field(x, "metadata").get(_TYPED, x.get("text")) for x in parts]
+    # Without the plugin, a command that starts a subagent has its arguments only in the task.
+    tasks = (string(part.get("prompt")) for part in _parts(row, "subtask"))
+    return [*map(string, typed)] or [x for x in tasks if x and is_private(x)]
 
 
 def _is_summary(info: Row) -> bool:

@@ -86,6 +86,9 @@ export const Afterword = async ({ client, directory }) => {
   const handlers = {
     // A command's text is a template, and can hold the output of a shell.
     async "command.execute.before"({ arguments: typed }, { parts }) {
+      // One that starts a subagent has no text, and its task cannot have metadata.
+      const hasText = parts.some((/** @type {any} */ x) => x.type === "text");
+      if (!hasText) parts.push({ type: "text", text: "", ignored: true });
       for (const part of parts.filter((/** @type {any} */ x) => x.type === "text")) {
         part.metadata = { ...part.metadata, afterwordTyped: typed };
         typed = "";
@@ -93,7 +96,9 @@ export const Afterword = async ({ client, directory }) => {
     },
 
     async "chat.message"({ sessionID }, { message, parts }) {
-      const typed = parts.filter((/** @type {any} */ x) => x.type === "text" && !x.synthetic && !x.ignored);
+      const typed = parts.filter(
+        (/** @type {any} */ x) => x.type === "text" && !x.synthetic && (!x.ignored || x.metadata?.afterwordTyped),
+      );
       const prompt = typed.map((/** @type {any} */ x) => x.metadata?.afterwordTyped ?? x.text).join("\n\n");
       const text = await contextFor("UserPromptSubmit", sessionID, { prompt });
       // What is dated before the session's start is not captured.
