@@ -15,6 +15,11 @@ PROMPT_OPTIONS = ("-p", "--prompt")
 _RECENT_LINES = 3
 
 
+def input_history(log: Path) -> Path:
+    """Return the file of all that was typed at a terminal in the project of a session log."""
+    return log.parent.parent / "logs.json"
+
+
 def shown_words(shown: str, sent: str) -> str:
     """Return the person's words, given what the host displayed and what it sent to the model.
 
@@ -36,7 +41,7 @@ def at_terminal(sent: str, log: Path, started_at: float) -> str:
     their time, since they keep a session's old id after /clear.
     """
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        lines = json.loads((log.parents[1] / "logs.json").read_bytes())[-_RECENT_LINES:]
+        lines = json.loads(input_history(log).read_bytes())[-_RECENT_LINES:]
         *earlier, last = (
             each["message"]
             for each in lines

@@ -197,3 +197,18 @@ def test_the_folder_of_a_hash_is_found_or_else_kept_apart(log, clue):
         content = {"projects": listed} if clue == "projects.json" else listed
         (log.home / ".gemini" / clue).write_text(json.dumps(content), "utf-8")
     assert header_of(path).cwd == ("/srv/demo" if clue else f"gemini-{path.parts[-3][:12]}")
+
+
+def test_a_log_that_lost_its_header_is_read_if_its_session_is_known(log):
+    session = "16320aa9-5690-4f48-a1b4-1a691282d296"
+    log.path = log.path.with_name("session-2027-01-04T16-06-16320aa9.jsonl")
+    log.rows.clear()
+    log.turns(TURNS)
+    assert [x.reason for x in gaps(read(log))] == ["unsupported format"]
+
+    (log.path.parents[1] / ".project_root").write_text(log.cwd, "utf-8")
+    (log.path.parents[1] / "logs.json").write_text(json.dumps([{"sessionId": session}]), "utf-8")
+    header, *items = read(log)
+    assert (header.session, header.cwd, gaps(items)) == (session, log.cwd, [])
+    assert [x.text for x in said(items)] == flat(TURNS)
+    assert identities(tail(log, -math.inf)) == identities(items)

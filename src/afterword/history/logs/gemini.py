@@ -24,7 +24,7 @@ from afterword.history.logs.fields import (
     string,
     unknown_type_gap,
 )
-from afterword.history.logs.gemini_files import SessionDocument, project_folder
+from afterword.history.logs.gemini_files import HeaderlessLog, SessionDocument, project_folder
 from afterword.history.logs.gemini_tools import GeminiTools
 from afterword.history.logs.log_source import LogSource
 from afterword.history.logs.parser import LogParser, Lookback
@@ -64,7 +64,7 @@ class GeminiReader(LogParser):
 
     @staticmethod
     def source(path: Path) -> LogSource | None:
-        return SessionDocument.at(path)
+        return SessionDocument.at(path) or HeaderlessLog.at(path)
 
     @classmethod
     def opens_turn(cls, row: Row) -> bool:

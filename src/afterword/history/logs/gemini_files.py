@@ -1,4 +1,4 @@
-"""Gemini CLI's files: older releases' sessions, and those that name a project's folder."""
+"""Gemini CLI's files: sessions that are not plain logs, and what names a project's folder."""
 
 import hashlib
 import json
@@ -11,9 +11,13 @@ from afterword.errors import InvalidInput
 from afterword.history.logs.events import LogGap
 from afterword.history.logs.fields import json_object, object_field, string
 from afterword.history.logs.log_source import LogSource, Rows
+from afterword.host_specs.gemini_prompts import input_history
 from afterword.text.jsonl import MAX_LINE_BYTES, parse_object
 
 _DOCUMENT_START = rb'(?:\xef\xbb\xbf)?\s*\{\s*"sessionId":\s*"[^"]*",\s*"projectHash"'
+# The name ends in the start of the session's id.
+_LOG_NAME = r"session-[\dT-]+-([0-9a-f]{8})\.jsonl"
+_MESSAGE_START = b'{"id":'
 _START_BYTES = 1024
 _SEARCHED_BYTES = 256 * 1024
 _MARKER = ".project_root"
@@ -48,6 +52,31 @@ class SessionDocument(LogSource):
         rows = [row for _, row in self.rows() if not isinstance(row, LogGap)]
         yield from (json.dumps(row).encode() for row in reversed(rows))
         yield None
+
+
+class HeaderlessLog(LogSource):
+    """A log that another session's start deleted before its first prompt, and that then went on."""
+
+    def __init__(self, path: Path, session: str) -> None:
+        super().__init__(path)
+        self._session = session
+
+    @classmethod
+    def at(cls, path: Path) -> "HeaderlessLog | None":
+        """None unless the session's whole id is found, by which purges and privacy go."""
+        name = re.fullmatch(_LOG_NAME, path.name)
+        if not (name and _head(path, len(_MESSAGE_START)) == _MESSAGE_START):
+            return None
+        if not _text(path.parent.parent / _MARKER):
+            return None
+        typed = _head(input_history(path), MAX_LINE_BYTES).decode(errors="replace")
+        session = re.search(rf'"sessionId":\s*"({name[1]}[0-9a-f-]*)"', typed)
+        return cls(path, session[1]) if session else None
+
+    def rows(self, progress: Callable[[int], None] | None = None) -> Rows:
+        project = hashlib.sha256(_text(self.path.parent.parent / _MARKER).encode()).hexdigest()
+        yield 1, {"sessionId": self._session, "projectHash": project}
+        yield from super().rows(progress)
 
 
 def project_folder(log: Path, project_hash: str) -> str:
