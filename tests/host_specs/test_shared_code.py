@@ -37,7 +37,8 @@ OTHER_MEANINGS = (
     "DSH_WIKI_ROOT",
     "perché più",  # Italian stop words.
     "CLAUDE.md",  # One of the files that mark a project's folder.
-    "package dsh",  # A command.
+    "package dsh",  # Commands.
+    "package claude-code",
     "dsh/bundle/environment.json",  # A data file that the engine shares with the shim.
     "afterword.importers.formats.",  # The importers' own registry.
 )
