@@ -104,6 +104,8 @@ class TranscriptTail:
         """Add to the messages what some hosts do not log."""
         for message in (x for turn in self._turns for x in turn.messages):
             message.is_scripted |= self.is_scripted
+        if current:
+            current.is_live = True
         if current and root and not any(each.branch for each in current.messages):
             branch = current_branch(root)
             for message in current.messages:

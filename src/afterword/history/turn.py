@@ -22,6 +22,8 @@ class LoggedTurn:
     is_private: bool = False
     """Whether the person marked it private, so that any stored part must be purged too."""
     is_continued: bool = False
+    is_live: bool = False
+    """Whether a hook has just reported its end. A harvest may have stored its start already."""
 
     def add(self, item: Item) -> None:
         """Add a message, call or misparsed message. Other items are ignored."""

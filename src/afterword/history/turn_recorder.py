@@ -365,7 +365,7 @@ class Recorder:
                     metadata = replace(metadata, follows_gap=True)
                 if settings.interactive:
                     metadata = replace(metadata, is_scripted=False)
-                elif self.source and stored and stored.metadata:
+                elif self.source and stored and stored.metadata and not turn.is_live:
                     # Live capture knew the host's settings and kind of run, so its value wins.
                     metadata = replace(metadata, is_scripted=stored.metadata.is_scripted)
                 yield match, metadata

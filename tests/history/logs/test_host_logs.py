@@ -163,3 +163,12 @@ def test_a_raw_copy_reads_as_the_log_did(kind, new_log, library, tmp_path, monke
     harvest(library, log)
     (copy,) = raw_evidence.export(library.workspace, tmp_path / "evidence")
     assert identities(read_log(copy)) == identities(read_log(log.path)) != []
+
+
+def test_a_stop_marks_a_scripts_prompt_that_a_harvest_read_in_mid_turn(new_log, library, project):
+    log = new_log(GeminiLog)
+    log.prompt("Always use tabs")
+    assert harvest(library, log).messages == 1
+    log.reply("Done.")
+    stop(log, project, is_scripted=True)
+    assert [x.metadata.is_scripted for x in messages(library)] == [True, True]
