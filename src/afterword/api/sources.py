@@ -24,7 +24,10 @@ class Sources(Facade):
         personal: bool = False,
         progress: Progress | None = None,
     ) -> FolderBinding:
-        """Bind a wiki or portable repository and index it. `personal` binds it to all projects."""
+        """Bind and index a Markdown file, a folder of them, or a portable repository.
+
+        `personal` binds it to all projects.
+        """
         return sources.add(self._workspace, Path(folder), personal=personal, progress=progress)
 
     @person_only("list the sources")
@@ -33,7 +36,7 @@ class Sources(Facade):
 
     @person_only("list the sources")
     def remove_folder(self, path_or_id: str) -> FolderBinding:
-        """Unbind a folder, and erase what was read from it. Raises NotFound."""
+        """Unbind a folder or file, and erase what was read from it. Raises NotFound."""
         return sources.remove(self._workspace, path_or_id)
 
     @person_only("bind a source")

@@ -15,7 +15,7 @@ from afterword.locations import TENCENTDB_FILE
 from afterword.text.plurals import counted
 
 commands = typer.Typer(
-    help="Let recall search Markdown folders and legacy databases.", no_args_is_help=True
+    help="Let recall search Markdown files, folders and legacy databases.", no_args_is_help=True
 )
 
 
@@ -23,7 +23,7 @@ commands = typer.Typer(
 def add(
     path: Annotated[
         Path | None,
-        typer.Argument(help="Markdown pages, a portable repository, or a legacy vectors.db."),
+        typer.Argument(help="A Markdown file or folder, a portable repository, or a vectors.db."),
     ] = None,
     personal: Annotated[bool, typer.Option("--personal", help="Bind it to all projects.")] = False,
     session: Annotated[
@@ -35,11 +35,11 @@ def add(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Bind a folder or legacy sources to this project. They are only read; changes are followed."""
+    """Let recall search a file, folder or legacy source. It is only read; changes are followed."""
     if session and every:
         raise typer.BadParameter("give --session or --all, not both", param_hint="--all")
     if not (path or session or every):
-        raise typer.BadParameter("give a folder, --session or --all", param_hint="PATH")
+        raise typer.BadParameter("give a file, a folder, --session or --all", param_hint="PATH")
     with open_library() as library:
         if path and not (session or every or (path.suffix == ".db" and not path.is_dir())):
             binding = bind(library, path, personal=personal, quiet=as_json)
@@ -83,7 +83,7 @@ def list_sources(
     path: Annotated[Path | None, typer.Argument(help="List only this legacy database.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the folders that are searched here, and the sources of legacy databases."""
+    """List the files and folders that are searched here, and the sources of legacy databases."""
     from afterword.cli.sources_tencentdb import print_files
 
     with open_library() as library:
@@ -94,7 +94,7 @@ def list_sources(
         return
     if bindings:
         rows = [[x.id[:8], x.kind, x.scope, x.state, f"{x.pages:,}", x.path] for x in bindings]
-        print_table(["Id", "Kind", "Scope", "State", "Pages", "Folder"], rows)
+        print_table(["Id", "Kind", "Scope", "State", "Pages", "Path"], rows)
         report_withheld([f"{x.path}: {each}" for x in bindings for each in x.withheld])
     elif not files:
         say("No folder is bound here. Try: afterword source add docs")
@@ -106,7 +106,7 @@ def remove(
     source: Annotated[str, typer.Argument(help="Its path, id or session key.")],
     as_json: AsJson = False,
 ) -> None:
-    """Unbind a folder or legacy sources. Their files stay as they are."""
+    """Stop searching a file, folder or legacy source. Its files stay as they are."""
 
     unbound: object
     with open_library() as library:

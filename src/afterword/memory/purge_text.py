@@ -13,6 +13,7 @@ from afterword.store.purge.scan import Prescan
 from afterword.store.purge.snapshot_redaction import redact_snapshots
 from afterword.store.revision_log import ChangeStamp
 from afterword.store.tables import Tables
+from afterword.store.wiki import page_path
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.plurals import counted
 from afterword.text.secrets import REDACTED, redact
@@ -124,7 +125,7 @@ def _occurrences(
         if excerpt.kind is ExcerptKind.COMMIT:
             yield occurrence("commit", (excerpt.ref or "")[:12], excerpt.project, excerpt.text)
     for source, page in found.pages:
-        yield occurrence("wiki page", f"{source.path}/{page}", source.project)
+        yield occurrence("wiki page", page_path(source.path, page), source.project)
     for evidence in found.evidence.values():
         kind = "raw evidence" if isinstance(evidence, RawEvidence) else "gap"
         yield occurrence(kind, evidence.session or "", evidence.project)

@@ -1,4 +1,4 @@
-"""Binds folders of Markdown pages to a project, or to all of them."""
+"""Binds Markdown files, and folders of them, to a project, or to all of them."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ from afterword.maintenance import model_setup
 from afterword.memory.read_transaction import MIN_PREFIX
 from afterword.projects.portable import discovery
 from afterword.recall.sources import portable
-from afterword.recall.sources.wiki import is_real_directory
+from afterword.recall.sources.wiki import is_page_file, is_real_directory
 from afterword.records import Progress, Scope, Source
 from afterword.runtime.workspace import Workspace
 from afterword.store.visibility import Visibility
@@ -22,14 +22,14 @@ WITHHELD_REMEDY = (
 
 @dataclass(frozen=True)
 class FolderBinding:
-    """A bound folder and its status."""
+    """A bound folder or file, and its status."""
 
     id: str
     path: str
     scope: str
     pages: int
     state: str
-    """`ok`, or `missing` if the folder does not exist now."""
+    """`ok`, or `missing` if it does not exist now."""
     problems: tuple[str, ...] = ()
     kind: str = "wiki"
     """`wiki` or `portable`. For the latter, `pages` counts the memories that can be recalled."""
@@ -43,10 +43,10 @@ class FolderBinding:
 def add(
     workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
 ) -> FolderBinding:
-    """Bind the folder, or read it again if it is bound, and return once it is searchable."""
+    """Bind the folder or file, or read it again if it is bound, and return once it is searchable."""
     path = str(folder.expanduser().resolve())
-    if not Path(path).is_dir() or replace_invalid_characters(path) != path:
-        raise InvalidInput(f"{folder} is not a folder. Name one that holds Markdown pages.")
+    if not _is_readable(Path(path)) or replace_invalid_characters(path) != path:
+        raise InvalidInput(f"{folder} is not a folder or a Markdown file (.md). Check the path.")
     runtime = workspace.runtime
     with workspace.write_settings(has_project=not personal) as (tables, own):
         project = own or None
@@ -84,12 +84,16 @@ def remove(workspace: Workspace, path_or_id: str) -> FolderBinding:
     raise NotFound(f"{path_or_id} is not bound here. `afterword source list` shows what is.")
 
 
+def _is_readable(path: Path) -> bool:
+    return is_real_directory(path) or is_page_file(path)
+
+
 def _describe(workspace: Workspace, source: Source, problems: list[str]) -> FolderBinding:
     with workspace.runtime.database.read() as tables:
         pages, span = tables.passages.count_pages(source), tables.passages.span(source)
     scope = Scope.PROJECT if source.project else Scope.PERSONAL
     root = Path(source.path)
-    state = "ok" if is_real_directory(root) else "missing"
+    state = "ok" if _is_readable(root) else "missing"
     kind = "portable" if portable.is_repository(root) else "wiki"
     withheld = tuple(portable.withheld(root))
     return FolderBinding(

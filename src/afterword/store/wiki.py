@@ -18,6 +18,12 @@ from afterword.store.visibility import Visibility
 from afterword.text.portable_labels import Labels, labels_in
 
 SOURCE_IN_SCOPE = "(sources.project = :project OR sources.project IS NULL AND :personal)"
+WHOLE_SOURCE = ""
+"""The name of the only page of a source that is one file."""
+
+
+def page_path(source_path: str, page: str) -> str:
+    return source_path if page == WHOLE_SOURCE else f"{source_path}/{page}"
 
 
 class PageText(NamedTuple):
@@ -215,7 +221,7 @@ class Passages:
                        SELECT source, page, min(sources.rowid) FROM sources CROSS JOIN pages
                        ON source = id WHERE id IN (SELECT value FROM json_each(?))
                        AND (? OR page NOT GLOB '{PUBLISHED_PREFIX}*')
-                       GROUP BY path || '/' || page
+                       GROUP BY rtrim(path || '/' || page, '/')
                    ) CROSS JOIN passages USING (source, page)"""
         values = json.dumps(sources), published
         return self._cache.get(
@@ -242,7 +248,7 @@ class Passages:
         )
         for doc, passage_id, project, folder, page, time, *fields in rows:
             part, moment = PageText(*fields), datetime.fromtimestamp(time, UTC)
-            common = passage_id, project, part.title, part.text, moment, f"{folder}/{page}"
+            common = passage_id, project, part.title, part.text, moment, page_path(folder, page)
             if part.kind is None:
                 yield doc, Passage(*common)
                 continue

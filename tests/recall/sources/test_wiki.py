@@ -9,7 +9,7 @@ from support.cli import run, run_json
 from support.library import texts
 
 import afterword
-from afterword.errors import NotFound, Refused
+from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.recall.sources import wiki as wiki_module
 from afterword.records import Source
 from afterword.runtime.resources import Runtime
@@ -176,3 +176,31 @@ def test_automatic_recall_says_when_the_wiki_was_left_out(library, page, monkeyp
         context = other.context("Which port does staging listen on?")
     assert context.hits == ()
     assert context.faults[0].startswith("The wiki was left out")
+
+
+def test_one_file_is_bound_without_its_neighbours_and_followed(library, host, tmp_path):
+    path = tmp_path / "notes" / "CHANGELOG.md"
+    write(path, PORT)
+    write(path.with_name("other.md"), "Staging had port 1111.")
+    binding = bind(library, path)
+    assert (binding.path, binding.pages, binding.state) == (str(path), 1, "ok")
+    assert [(x.text, x.ref) for x in host.recall("staging port")] == [(PORT, str(path))]
+    write(path, "Staging listens on port 9000 now.")
+    assert texts(host.recall("staging port")) == ["Staging listens on port 9000 now."]
+    path.unlink()
+    path.symlink_to(path.with_name("other.md"))
+    assert not library.recall("staging port")
+    assert [x.state for x in library.sources.folders()] == ["missing"]
+    library.sources.remove_folder(binding.id)
+    assert not library.sources.folders()
+
+
+def test_a_file_that_is_also_in_a_bound_folder_counts_once(library, page):
+    bind(library, page)
+    assert texts(library.recall("staging port")).count(PORT) == 1
+
+
+def test_a_file_that_is_not_markdown_is_refused(library, tmp_path):
+    write(tmp_path / "notes.txt", PORT)
+    with pytest.raises(InvalidInput, match="not a folder or a Markdown file"):
+        bind(library, tmp_path / "notes.txt")

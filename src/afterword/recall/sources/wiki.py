@@ -1,4 +1,4 @@
-"""Incremental indexing of bound Markdown folders into passages."""
+"""Incremental indexing of bound Markdown folders and files into passages."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ from afterword.store.database import Database
 from afterword.store.publishing_ids import PUBLISHED_PREFIX
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
-from afterword.store.wiki import PageText
+from afterword.store.wiki import WHOLE_SOURCE, PageText
 from afterword.text.escaping import replace_invalid_characters
 from afterword.text.portable_labels import Labels, labels_in
 from afterword.text.secrets import redact
@@ -112,7 +112,7 @@ class Wiki:
 
     def _is_unchanged(self, ref: str) -> bool:
         seen = {
-            fingerprints.get(ref.removeprefix(f"{folder}/"))
+            fingerprints.get(WHOLE_SOURCE if ref == folder else ref.removeprefix(f"{folder}/"))
             for folder, fingerprints in self._fingerprints.items()
         } - {None}
         if portable.is_memory_folder(Path(ref).parent.name):
@@ -132,7 +132,7 @@ class Wiki:
                 pages[page] = _read_page(Path(source.path, page))
             except (OSError, ValueError) as error:
                 reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
-                problems.append(f"{page}: {reason}")
+                problems.append(f"{page or Path(source.path).name}: {reason}")
                 pages[page] = 0.0, []
         with self._database.write() as tables:
             for page, (modified, parts) in pages.items():
@@ -177,6 +177,21 @@ def is_real_directory(folder: Path) -> bool:
         return stat.S_ISDIR(folder.lstat().st_mode)
     except OSError:
         return False
+
+
+def is_page_file(path: Path) -> bool:
+    """Whether the path is a Markdown file, and neither a symbolic link nor a published memory."""
+    return _page_status(path) is not None
+
+
+def _page_status(path: Path) -> os.stat_result | None:
+    if not path.name.lower().endswith(_SUFFIXES) or portable.is_memory_folder(path.parent.name):
+        return None
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
 
 
 def _put_revisions(tables: Tables, source: Source, page: str, lineage: portable.Lineage) -> None:
@@ -233,6 +248,8 @@ def _scan_pages(root: Path, nested: list[str]) -> Iterator[tuple[str, str]]:
     Published memories are never read as pages. Skipped portable repositories are appended to
     `nested`.
     """
+    if status := _page_status(root):
+        yield WHOLE_SOURCE, _fingerprint(status)
     stack = [("", str(root))] if is_real_directory(root) else []
     while stack:
         prefix, folder = stack.pop()

@@ -36,7 +36,7 @@ def stored_texts(connection: apsw.Connection) -> Iterator[StoredText]:
            UNION ALL SELECT 'commit', substr(ref, 1, 12), project, parts ->> '$[0][1]'
            FROM excerpts JOIN excerpt_groups ON tag = doc >> {SESSION_SHIFT}
            WHERE kind = 'commit'
-           UNION ALL SELECT 'wiki page', path || '/' || page, project, text
+           UNION ALL SELECT 'wiki page', rtrim(path || '/' || page, '/'), project, text
            FROM passages JOIN sources ON sources.id = source"""
     )
     return (StoredText(*row) for row in rows)
