@@ -60,7 +60,7 @@ def test_the_child_of_an_expired_parent_is_at_the_top(library):
 def test_a_transcript_opens_at_the_message(library):
     import_rows(library, *(message(f"Step {n}", time=1_700_000_000 + n) for n in range(70)))
     (hit,) = library.recall("65", 1)
-    found = library.browse.transcript(hit.id).messages
+    found = library.explore.transcript(hit.id).messages
     assert (found.number, found.items[5].text) == (3, "Step 65")
 
 
@@ -70,7 +70,7 @@ def test_the_timeline_has_the_sessions_that_the_command_lists(library):
     import_rows(library, *rows)
     library.history.forget("forgotten")
     library.history.purge("purged")
-    sessions, sittings = library.history.sessions(), library.browse.timeline().items[::-1]
+    sessions, sittings = library.history.sessions(), library.explore.timeline().items[::-1]
     assert [(x.id, x.messages) for x in sessions] == [("kept", 1), ("forgotten", 0)]
     assert [(x.session, x.opening) for x in sittings] == [(sessions[0], "kept"), (sessions[1], "")]
 

@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     from afterword.api.check_result import Check
     from afterword.api.distill import Distill
     from afterword.api.embedding_model import Model
+    from afterword.api.explore import Explore
     from afterword.api.history import History
     from afterword.api.key_manager import KeyManager
+    from afterword.api.knowledge import Knowledge
     from afterword.api.notifier import Notifier
     from afterword.api.organize import Tidy
     from afterword.api.portable import Portable
@@ -115,6 +117,13 @@ class Library(Reviewer):
         return Browse(self.workspace)
 
     @property
+    @person_only("browse the library")
+    def explore(self) -> "Explore":
+        from afterword.api.explore import Explore
+
+        return Explore(self.workspace)
+
+    @property
     @open_to_agents
     def sync(self) -> "Sync":
         from afterword.api.sync import Sync
@@ -187,6 +196,16 @@ class Library(Reviewer):
     def require_person(self, action: str) -> None:
         """Raise Refused for an agent. For a front end's own actions, and before it prompts."""
         require_person(self.caller, action)
+
+    @person_only("browse the library")
+    def knowledge(self, limit: int = 3) -> "Knowledge":
+        """Return what recall knows of this project: up to `limit` items of each category."""
+        from afterword.api import knowledge
+
+        with self.request():
+            self._derive_excerpts()
+            self._refresh_wiki(pages=False)
+            return knowledge.summarize(self.workspace, limit)
 
     @person_only("see the recovery code")
     def recovery_code(self) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from afterword.api.browse import Neighbourhood
+from afterword.api.explore import Neighbourhood
 from afterword.records import Edge
 from afterword.text.entities import endpoint_keys, entity_key
 

@@ -134,6 +134,16 @@ class Excerpts:
             {**view.bindings, "kind": ExcerptKind.INSTRUCTION, "most": limit},
         )
 
+    def latest(self, view: Visibility, kind: ExcerptKind, limit: int) -> dict[int, Excerpt]:
+        """Return the project's latest unexpired excerpts of a kind that may be of lasting use."""
+        # Every fix is, and its prior says nothing.
+        in_index = "true" if kind is ExcerptKind.FIX else "prior > 0"
+        applies = f"state = 'live' AND {_IS_UNEXPIRED}"
+        return self._select(
+            f"doc IN ({_latest(in_index, applies)} LIMIT :most)",
+            {**view.bindings, "kind": kind, "most": limit},
+        )
+
     def hand_off(self, view: Visibility, branch: str | None) -> Excerpt | None:
         """Return the latest hand-off on this branch.
 

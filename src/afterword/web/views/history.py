@@ -6,16 +6,16 @@ from afterword.web.views.base import PageView, Values
 
 
 def _history(library: Library, params: RequestParams) -> Values:
-    return {"events": library.browse.timeline(params.page)}
+    return {"events": library.explore.timeline(params.page)}
 
 
 def _session(library: Library, params: RequestParams) -> Values:
     page = params.page if params["page"] else None
-    return {"transcript": library.browse.transcript(params["id"], page)}
+    return {"transcript": library.explore.transcript(params["id"], page)}
 
 
 def _graph(library: Library, params: RequestParams) -> Values:
-    graph, mentions = library.browse.graph(params["entity"].strip() or None)
+    graph, mentions = library.explore.graph(params["entity"].strip() or None)
     return {"found": graph, "naming": mentions}
 
 
