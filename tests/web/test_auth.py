@@ -12,7 +12,7 @@ import pytest
 from support.cli import run
 from support.harness import wait_until
 from support.library import texts
-from support.page import serving
+from support.page import client_of, serving
 
 from afterword.web.app import MAX_REQUEST_BYTES
 
@@ -21,16 +21,6 @@ from afterword.web.app import MAX_REQUEST_BYTES
 def link(project):
     with serving(project, "--no-open") as printed:
         yield printed
-
-
-@pytest.fixture
-def person(link):
-    """A client that has followed the link."""
-    origin = urljoin(link, "/").rstrip("/")
-    with httpx2.Client(base_url=urljoin(link, "here/"), trust_env=False) as client:
-        assert client.get(link, follow_redirects=True).status_code == 200
-        client.headers["Origin"] = origin
-        yield client
 
 
 def test_the_link_works_once_and_nothing_else_does(link, library):
@@ -50,28 +40,28 @@ def test_the_link_works_once_and_nothing_else_does(link, library):
     assert httpx2.get(link, trust_env=False).status_code == 403
 
 
-def test_another_host_or_origin_is_refused(person, library):
+def test_another_host_or_origin_is_refused(client, library):
     note = {"text": "Planted"}
     for headers in ({"Origin": "http://127.0.0.1:9"}, {"Origin": "null"}, {"Host": "a.example"}):
-        assert person.post("act/remember", json=note, headers=headers).status_code == 403
-        assert person.get("memories", headers=headers).status_code == 403
-    assert person.get("act/remember", params=note).status_code == 405
-    assert person.post("act/remember", json={"text": "Meant"}).status_code == 200
-    del person.headers["Origin"]
-    assert person.post("act/remember", json=note).status_code == 403
+        assert client.post("act/remember", json=note, headers=headers).status_code == 403
+        assert client.get("memories", headers=headers).status_code == 403
+    assert client.get("act/remember", params=note).status_code == 405
+    assert client.post("act/remember", json={"text": "Meant"}).status_code == 200
+    del client.headers["Origin"]
+    assert client.post("act/remember", json=note).status_code == 403
     assert texts(library.memories()) == ["Meant"]
 
 
-def test_every_response_has_the_security_headers(person):
+def test_every_response_has_the_security_headers(client):
     for address in ("review", "nothing", "../static/page.js", "/"):
-        headers = person.get(address).headers
+        headers = client.get(address).headers
         policy = headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
         assert not re.search(r"unsafe|\*|http|data:", policy)
         assert headers["cache-control"] == "no-store"
 
 
-def test_bad_input_is_named(person, library):
+def test_bad_input_is_named(client, library):
     library.remember("Something")
     for address, status, cause in (
         ("memories?page=x", 400, "whole number"),
@@ -83,7 +73,7 @@ def test_bad_input_is_named(person, library):
         ("../ffff/review", 404, "no such project"),
         ("../ffff/export", 404, "no such project"),
     ):
-        answer = person.get(address)
+        answer = client.get(address)
         assert (answer.status_code, cause in answer.text) == (status, True), address
     for body, cause in (
         (b"[]", "not a JSON object"),
@@ -91,7 +81,7 @@ def test_bad_input_is_named(person, library):
         (b'{"text": 5}', "must be text"),
         (b" " * (MAX_REQUEST_BYTES + 1), "1 MiB"),
     ):
-        assert cause in person.post("act/remember", content=body).json()["error"]
+        assert cause in client.post("act/remember", content=body).json()["error"]
 
 
 def test_it_listens_on_loopback_and_only_while_it_runs(project):
@@ -120,17 +110,18 @@ def test_the_browser_gets_the_link_in_a_private_file(project, tmp_path, monkeypa
     assert not file.exists()
 
 
-def test_the_model_loads_when_the_recall_view_is_opened(library, with_model, person):
+def test_the_model_loads_when_the_recall_view_is_opened(library, with_model, link):
     def models():
         (server,) = (x for x in psutil.Process().children() if "ui" in x.cmdline())
         return server.children()
 
     library.remember("Staging listens on port 8443")
-    person.get("memories")
-    assert models() == []
-    person.get("recall")
-    wait_until(models, "the model's process")
-    assert "port 8443" in person.post("trial", json={"prompt": "Which port has staging?"}).text
+    with client_of(link) as client:
+        client.get("memories")
+        assert models() == []
+        client.get("recall")
+        wait_until(models, "the model's process")
+        assert "port 8443" in client.post("trial", json={"prompt": "Which port has staging?"}).text
 
 
 def test_an_agent_gets_no_link(monkeypatch):

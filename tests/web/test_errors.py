@@ -1,38 +1,25 @@
 """On the Chinese page, an error's English message is preceded by a Chinese summary."""
 
-import asyncio
-
-import httpx2
 import pytest
 from support.library import configure
 
 from afterword import errors
-from afterword.web.app import Site
-from afterword.web.auth import PageCredentials
 from afterword.web.i18n import catalog
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 
 
 @pytest.fixture
-def refusal(library, monkeypatch):
-    """Return an action's error message. Served in this process, to shorten the lock timeout."""
+def refusal(request, monkeypatch):
+    """Return an action's error message."""
     monkeypatch.setattr("afterword.runtime.resources.LOCK_WAIT_SECONDS", 0.01)
-    entry = PageCredentials(8400)
-    with Site(library, entry) as site, asyncio.Runner() as runner:
-        client = httpx2.AsyncClient(
-            transport=httpx2.ASGITransport(site.app),
-            base_url=f"{entry.origin}{entry.root}here/act/",
-            headers={"Origin": entry.origin},
-        )
-        runner.run(client.get(entry.link))
+    client = request.getfixturevalue("client")  # Only now, since a connection reads that once.
 
-        def said(name, values, language="zh-CN"):
-            asking = client.post(name, json=values, headers={"Accept-Language": language})
-            return runner.run(asking).json()["error"]
+    def said(name, values, language="zh-CN"):
+        answer = client.post(f"act/{name}", json=values, headers={"Accept-Language": language})
+        return answer.json()["error"]
 
-        yield said
-        runner.run(client.aclose())
+    return said
 
 
 def test_every_kind_of_error_has_a_summary_of_its_own():

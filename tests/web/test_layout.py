@@ -75,8 +75,11 @@ def test_an_empty_library_says_what_to_do_and_is_not_created(visit, library):
     assert not library.workspace.runtime.locations.library.exists()
 
 
-def test_language_and_theme_follow_the_browser_until_the_person_chooses(visit):
+def test_language_and_theme_follow_the_browser_until_the_person_chooses(visit, served):
     page = visit(locale="zh-CN", color_scheme="dark")
+    page.context.clear_cookies()
+    assert page.goto(served.link).status == 200
+    page.get_by_role("link", name="审核").first.click()
     expect(page.locator("h1")).to_have_text("审核")
     expect(page.locator("body")).to_have_css("background-color", "rgb(21, 24, 33)")
     page.get_by_role("button", name="外观").click()
@@ -85,10 +88,9 @@ def test_language_and_theme_follow_the_browser_until_the_person_chooses(visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(250, 248, 243)")
 
 
-def test_a_view_that_fails_says_why_in_chinese_too(visit):
-    alert = visit("memory?id=ffff", locale="zh-CN").get_by_role("alert")
-    expect(alert).to_contain_text(i18n.catalog("zh")["NotFound"])
-    expect(alert).to_contain_text("No record of this project")
+def test_a_view_that_fails_says_why_in_chinese_too(client):
+    page = client.get("memory?id=ffff", headers={"Accept-Language": "zh-CN"}).text
+    assert f'role="alert">{i18n.catalog("zh")["NotFound"]}\nNo record of this project' in page
 
 
 def test_every_text_has_its_chinese():

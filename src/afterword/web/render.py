@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -53,6 +53,7 @@ def language_of(request: Request) -> str:
     return "zh" if preferred.lower().startswith("zh") else "en"
 
 
+@cache
 def environment(language: str) -> Environment:
     """Build the Jinja environment for a language, with the page's globals and filters."""
     env = Environment(
