@@ -105,7 +105,7 @@ def test_setup_explains_the_cost_and_needs_its_own_yes(project, monkeypatch):
     monkeypatch.chdir(project)
     monkeypatch.setenv("AFTERWORD_MODEL", "none")
     shown = run("setup", "--yes").out
-    assert "200,000 tokens a day" in shown and "Notes are off" in shown
+    assert "200,000 tokens a day" in shown and "afterword config set distill true" in shown
     assert run_json("status")["distill"] is None
     assert run_json("setup", "--yes", "--distill")["distill"] is True
     assert run_json("status")["distill"]["is_on"]

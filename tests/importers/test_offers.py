@@ -1,21 +1,15 @@
 """What `setup` offers, and what it says about the plugins that are still on."""
 
 import json
-import os
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from support.cli import run, run_json
 from support.harness import Harness
 from support.predecessors import agentmem_chain, dsh_memory, missher_database, snapshot
 
-from afterword.cli import migrate
 from afterword.hosts.dsh import predecessors
 
-SAMPLES = Path(__file__).parent / "samples"
 ROWS = {
     "Respire": ("respire-memory", "@rsrsai/dsh"),
     "dsh-memory": ("dsh-memory", "dsh-memory"),
@@ -25,7 +19,8 @@ ROWS = {
 
 
 @pytest.fixture(autouse=True)
-def no_download(monkeypatch):
+def no_download(monkeypatch, project):
+    monkeypatch.chdir(project)
     monkeypatch.setenv("AFTERWORD_MODEL", "none")
 
 
@@ -96,13 +91,10 @@ def test_a_damaged_source_does_not_stop_the_set_up(home):
 
 
 @pytest.mark.parametrize("answer", [True, False])
-def test_a_person_sees_the_counts_before_the_question(home, library, monkeypatch, answer):
+def test_a_person_sees_the_counts_before_the_question(home, library, answer):
     dsh_memory(home / ".dsh", memory=["One.", "Two."], vault={"db": "plum-orchard"})
-    told = []
-    monkeypatch.setattr(migrate, "ask", lambda question, **_: told.append(question) or answer)
-    migrate.offer_imports(library, library.setup.find_imports(), told.append, yes=False, quiet=True)
-    assert "2 records (0 skipped, 0 failed); vault entries: 1" in told[0]
-    assert told[1] == "Import it?"
+    asked = run("setup", stdin=f"n\n{'y' if answer else 'n'}\nn\n".encode(), tty=True).err
+    assert "2 records (0 skipped, 0 failed); vault entries: 1" in " ".join(asked.split())
     assert library.vault.refs() == ["db"] * answer
 
 
@@ -124,50 +116,11 @@ def test_a_script_is_told_how_to_export_from_the_tools_that_are_here(home, no_to
     assert tools() == ["Respire", "mem0", "Missher"]
     out = run("setup", "--yes").out
     assert "`rsrs export respire.json`. Then: afterword import respire.json" in out
-    assert "Markdown notes, or another tool's export: afterword import PATH" in out
     folder = home / ".dsh/missher-memory"
     database = missher_database(folder, [])
     assert tools() == ["Respire", "mem0"]
     write(database, "not a database" * 100)
     assert tools() == ["Respire", "mem0", "Missher"]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
-def test_at_a_terminal_it_asks_for_the_exports_and_then_for_anything_else(
-    home, library, project, no_tools
-):
-    library.remember("Use tabs")
-    for name in (".rsrs", ".mem0"):
-        (home / name).mkdir()
-    shutil.copy(SAMPLES / "respire.json", home)
-    write(home / "unknown.json", "[\n1\n]")
-    notes = write(home / "my notes.md", "## Deploys\nOn Tuesdays.\n")
-    dialogue = [
-        ("take notes?", "n"),
-        ("rsrs export", "~/missing.json"),
-        ("is not there", "~/unknown.json"),
-        ("in no format", "~/respire.json"),
-        ("Found: Respire export", "y"),
-        ("/mem0:export", ""),
-        ("later: afterword import FILE", f"'{notes}' "),
-        ("It would bring 1 record", "y"),
-    ]
-    ours, theirs = os.openpty()
-    command, ends = [sys.executable, "-m", "afterword", "setup"], ("skips): ", "[Y/n]: ")
-    with (
-        subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=project) as child,
-        os.fdopen(ours, "r+b", buffering=0) as terminal,
-    ):
-        os.close(theirs)
-        for expected, answer in dialogue:
-            screen = ""
-            while not screen.endswith(ends):
-                screen += terminal.read(4096).decode(errors="replace")
-            assert expected in screen
-            terminal.write(f"{answer}\n".encode())
-        assert child.wait() == 0
-    assert library.recall("Tuesdays")[0].trust == "confirmed"
-    assert library.import_file(home / "respire.json").imported == 0
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from afterword.errors import InvalidInput
 from afterword.importers.items import Format
 from afterword.importers.registry import all_formats, manual_exports
 from afterword.importers.report import ImportReport
+from afterword.projects import documents
+from afterword.projects.documents import FoundDocuments as FoundDocuments
 
 
 @dataclass
@@ -61,6 +63,10 @@ class Setup(Facade):
         """Return the wiki folder that DeepSeek Harness's environment names, if it exists."""
         wiki = Path(os.environ.get("DSH_WIKI_ROOT") or os.devnull).expanduser()
         return wiki if wiki.is_dir() else None
+
+    def find_documents(self) -> list[FoundDocuments]:
+        """Return this repository's decision records and docs that are not bound yet."""
+        return documents.find(self._workspace)
 
     def find_imports(self, folders: Sequence[Path] = ()) -> list[ImportOffer]:
         """Find importable data at each format's default paths, and in `folders`."""

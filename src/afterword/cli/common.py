@@ -1,10 +1,6 @@
 """Options, prompts and helpers that the commands share."""
 
-import os
-import shlex
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -43,23 +39,6 @@ def ask(question: str, *, yes: bool, default: bool) -> bool:
     if not sys.stdin.isatty():
         raise Refused("This command asks first, and there is no terminal. Add --yes to go ahead.")
     return typer.confirm(question, default=default, err=True)
-
-
-def ask_path(question: str) -> Path | None:
-    """Prompt for an existing file or folder. Returns None for an empty answer.
-
-    Requires a terminal.
-    """
-    while typed := typer.prompt(question, default="", show_default=False, err=True).strip():
-        variants = [typed]
-        # A terminal quotes or escapes a file that is dragged into it.
-        with suppress(ValueError):
-            variants += words if len(words := shlex.split(typed)) == 1 else []
-        for variant in map(os.path.expanduser, variants):
-            if os.path.exists(variant):  # noqa: PTH110 (a Path raises for a name that is too long)
-                return Path(variant).absolute()
-        warn(f"{typed} is not there. Give another path, or press Enter to skip.")
-    return None
 
 
 def read_secret(name: str, *, twice: bool = False, whole: bool = False) -> str:

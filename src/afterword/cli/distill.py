@@ -1,13 +1,11 @@
 """The `distill` command, and the question that `setup` asks about it."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
 import typer
 
-from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, progress_bars, say, warn
 from afterword.host_specs.registry import HOST_SPECS
@@ -68,20 +66,10 @@ def distill(
         raise typer.Exit(1)
 
 
-def offer_notes(library: Library, echo: Callable[[str], None], *, yes: bool, can_ask: bool) -> bool:
-    """Turn `distill` on if the person says yes, and return whether it is on."""
-    settings = library.settings.overall()
-    if settings.distill:
-        return True
+def notes_explanation(settings: Settings) -> str:
+    """Say what turning notes on sends where, and what it costs."""
     destination = _address(settings) or "the provider that already had it"
-    echo(_EXPLANATION.format(destination=destination, limit=settings.distill_daily_tokens))
-    question = "Have your model take notes? (Recommended)"
-    if not (yes or (can_ask and ask(question, yes=False, default=True))):
-        echo("Notes are off. `afterword config set distill true` turns them on.")
-        return False
-    library.settings.set("distill", True)
-    echo("Notes are on for new sessions. `afterword distill` takes them from past ones.")
-    return True
+    return _EXPLANATION.format(destination=destination, limit=settings.distill_daily_tokens)
 
 
 def _estimate(plan: "DistillPlan", settings: Settings, *, is_limited: bool) -> list[str]:

@@ -32,6 +32,9 @@ Profile = Annotated[str | None, typer.Option(help="One Harness profile. All of t
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="List the files that would change, and change none.")
 ]
+AllowTools = Annotated[
+    bool, typer.Option("--allow-tools", help="Let the host run the memory tools without asking.")
+]
 
 _CAPTURE_NOTICES = {
     "work": "From now on, your and the assistant's messages are captured, with its shell commands, "
@@ -50,11 +53,22 @@ _STORAGE_NOTICE = (
 
 @commands.command()
 def install(
-    name: HostName, profile: Profile = None, dry_run: DryRun = False, as_json: AsJson = False
+    name: HostName,
+    profile: Profile = None,
+    allow_tools: AllowTools = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
 ) -> None:
     """Connect a host."""
     with open_library() as library:
-        change = connect(library, _find_host(name), profile=profile, dry_run=dry_run, quiet=as_json)
+        change = connect(
+            library,
+            _find_host(name),
+            profile=profile,
+            allow_tools=allow_tools,
+            dry_run=dry_run,
+            quiet=as_json,
+        )
     if as_json:
         print_json(change)
 
@@ -111,18 +125,18 @@ def connect(
     host: "Installer",
     *,
     profile: str | None = None,
+    allow_tools: bool = False,
     dry_run: bool = False,
     quiet: bool,
 ) -> dict[str, Any]:
     """Install Afterword into a host, print what changed, and return the result for `--json`."""
     from afterword.hosts.installers.base import InstallRequest
 
-    settings = library.settings.overall()
-    change = host.install(InstallRequest(settings, profile, dry_run))
-    captured = _CAPTURE_NOTICES[settings.capture if settings.captures else "off"]
+    if allow_tools:
+        library.require_person("allow the memory tools")
+    change = host.install(InstallRequest(library.settings.overall(), profile, dry_run, allow_tools))
     notices = [
-        captured,
-        _STORAGE_NOTICE,
+        *privacy_notices(library),
         f"Restart {host.spec.title} to load Afterword, then check with: afterword doctor",
         *filter(None, [host.spec.next_step]),
     ]
@@ -141,15 +155,18 @@ def connect(
     return asdict(change) | {"dry_run": dry_run, "notes": notices}
 
 
+def privacy_notices(library: Library) -> list[str]:
+    """Say what a connected host has stored, and where that goes."""
+    settings = library.settings.overall()
+    return [_CAPTURE_NOTICES[settings.capture if settings.captures else "off"], _STORAGE_NOTICE]
+
+
 def _file_lines(change: "HostChange") -> list[str]:
     return [f"  {path}" for path in change.files]
 
 
 def _collapsed_file_lines(change: "HostChange", plugin_folder: str | None) -> list[str]:
-    """List the changed files, with the plugin's folder collapsed to one line.
-
-    The full list would scroll the recovery code that `setup` printed off the screen.
-    """
+    """List the changed files, with the plugin's folder collapsed to one line."""
 
     def collapse(file: Path) -> Path:
         return next((folder for folder in file.parents if folder.name == plugin_folder), file)

@@ -3,25 +3,23 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.api.library import Library
 from afterword.cli.common import AsJson, ask, open_library
 from afterword.cli.output import print_json, print_table, say, warn
 from afterword.cli.reports import report_withheld
-from afterword.cli.sources import bind
 from afterword.records import local_day
 from afterword.text.plurals import counted
 from afterword.text.titles import starts_with_title
 
 if TYPE_CHECKING:
     from afterword.api.library import PublishResult
-    from afterword.api.portable import Dispute, FoundRepository, Offer
+    from afterword.api.portable import Dispute, Offer
 
 commands = typer.Typer(help="Share a project's memories as Markdown files.", no_args_is_help=True)
 
@@ -127,23 +125,6 @@ def check(
             say(f"For {kind}: {remedy}")
     if problems:
         raise typer.Exit(1)
-
-
-def offer_repositories(
-    library: Library, echo: Callable[[str], None], *, can_ask: bool, quiet: bool
-) -> list["FoundRepository"]:
-    """Offer the committed portable repositories during `setup`. Only an answer binds one."""
-    found = [each for each in library.portable.find() if not each.is_declined]
-    for each in found:
-        count = counted(each.memories, "memory", "memories")
-        what = f"{count} that your team published in {each.path}"
-        if not can_ask:
-            echo(f"To recall the {what}: {each.command}")
-        elif ask(f"Recall the {what}? Its rules go to every session", yes=False, default=False):
-            bind(library, Path(each.path), personal=False, quiet=quiet)
-        else:
-            library.portable.decline(each.path)
-    return found
 
 
 def _is_at_terminal() -> bool:

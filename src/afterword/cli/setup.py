@@ -1,28 +1,26 @@
 """The `setup` and `model install` commands."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterword.cli.common import AsJson, Yes, ask, open_library
-from afterword.cli.distill import offer_notes
-from afterword.cli.history import choose_hosts_to_harvest, run_harvest
-from afterword.cli.hosts import connect
+from afterword.api.library import Library
+from afterword.cli.common import AsJson, Yes, open_library
+from afterword.cli.hosts import AllowTools
 from afterword.cli.keys import RECOVERY_CODE_ADVICE
 from afterword.cli.output import print_json, progress_bars, say, warn
-from afterword.cli.portable import offer_repositories
-from afterword.cli.sources import bind
-from afterword.errors import HostError, ModelError
+from afterword.errors import HostError, Refused
+
+if TYPE_CHECKING:
+    from afterword.cli.setup_plan import Plan
+    from afterword.cli.setup_questions import Question, Step
 
 commands = typer.Typer()
 model_commands = typer.Typer(help="The model for recall by meaning.", no_args_is_help=True)
 
-_CAUTIOUS = (
-    "Use the cautious set-up? Agents' notes then wait for your review, and memory is off in every "
-    "project until you turn it on"
-)
 _TURN_ON = (
     "Turn memory on in a project with `afterword config set mode on --project`. "
     "After the first one, restart the host."
@@ -34,15 +32,21 @@ def setup(
     yes: Yes = False,
     cautious: Annotated[
         bool,
-        typer.Option("--cautious", help="Review agents' notes, and turn memory on by project."),
+        typer.Option(
+            "--cautious", help="Recall only what you have reviewed, and turn memory on by project."
+        ),
     ] = False,
+    allow_tools: AllowTools = False,
     harvest: Annotated[
-        bool,
-        typer.Option("--harvest", help="Read the hosts' old logs, which --yes alone does not."),
+        bool, typer.Option("--harvest", help="Read past sessions, which --yes alone does not.")
     ] = False,
     bring: Annotated[
         bool,
         typer.Option("--import", help="Import other tools' memory, which --yes alone does not."),
+    ] = False,
+    docs: Annotated[
+        bool,
+        typer.Option("--docs", help="Use this repository's docs, which --yes alone does not."),
     ] = False,
     distill: Annotated[
         bool,
@@ -50,97 +54,92 @@ def setup(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create the library, install the model, connect the hosts and offer other tools' memory."""
-    from afterword.cli import migrate
-    from afterword.hosts.installers.lookup import INSTALLERS
+    """Connect your coding agents, and learn from your past sessions."""
+    # These are slow to import.
+    from afterword.cli import setup_summary
+    from afterword.cli.setup_plan import Flags, Plan
 
     echo = warn if as_json else say
     with open_library() as library:
-        steps = library.setup
-        is_new = not steps.has_library()
-        result: dict[str, Any] = {"library": str(library.locations.library), "created": is_new}
+        is_new, path = not library.setup.has_library(), str(library.locations.library)
+        if not (yes or sys.stdin.isatty()):
+            raise Refused("This command asks first, and there is no terminal. Add --yes.")
         if is_new:
-            if not ask(
-                f"Create an encrypted library at {result['library']}?", yes=yes, default=True
-            ):
-                raise typer.Abort
-            steps.create_library()
+            echo(f"Afterword keeps its memory in one encrypted file on this machine:\n  {path}")
+        else:
+            echo(f"The library is at {path}. `afterword key export` shows its recovery code.")
+        flags = Flags(yes, cautious, allow_tools, harvest, bring, docs, distill, as_json)
+        plan = Plan(library, flags, echo)
+        result = plan.result
+        result |= {"library": path, "created": is_new, "cautious": cautious}
+        # Nothing changes until every question is answered, so Ctrl-C leaves no trace.
+        chosen, left = _choose(plan.questions(), can_ask=not yes)
+        echo("")
+        library.setup.create_library()
+        if cautious:
+            library.setup.use_cautious_settings()
+        for step in chosen:
+            step.run()
+        plan.finish()
+        _report_the_rest(library, plan, left, echo, was_asked=not yes)
+        if is_new:
             result["code"] = library.recovery_code()
-            if not as_json:
-                say(
-                    f"Created the library. Its recovery code is\n\n  {result['code']}\n",
-                    RECOVERY_CODE_ADVICE,
-                )
-        else:
-            echo(f"The library is at {result['library']}. `afterword key export` shows its code.")
-
-        result["cautious"] = cautious or (
-            is_new and not yes and ask(_CAUTIOUS, yes=False, default=False)
-        )
-        if result["cautious"]:
-            steps.use_cautious_settings()
-            echo(_TURN_ON)
-
-        question = "Download the model for recall by meaning (about 220 MB)?"
-        if library.model.status().installable and ask(question, yes=yes, default=True):
-            try:
-                with progress_bars() as progress:
-                    library.model.install(progress=progress)
-            except ModelError as error:
-                warn(str(error))
-        result["model"] = library.model.status()
-        echo(result["model"].detail)
-
-        result["hosts"], errors = [], []
-        for name, host in INSTALLERS.items():
-            title = host.spec.title
-            if not host.is_present():
-                echo(f"{title} was not found. Connect it later with: afterword install {name}")
-            elif ask(f"Connect {title}?", yes=yes, default=True):
-                try:
-                    result["hosts"].append(connect(library, host, quiet=as_json))
-                except HostError as error:
-                    errors.append(str(error))
-
-        is_interactive = not yes and sys.stdin.isatty()
-        result["distill"] = offer_notes(library, echo, yes=distill, can_ask=is_interactive)
-
-        wiki = steps.find_wiki()
-        if wiki and ask(f"Search the wiki {wiki} in all projects?", yes=yes, default=True):
-            result["wiki"] = bind(library, wiki, personal=True, quiet=as_json)
-
-        result["portable"] = offer_repositories(
-            library, echo, can_ask=is_interactive, quiet=as_json
-        )
-
-        if hint := library.settings.remote_hint():
-            echo(hint)
-
-        # Imports and old session logs may contain years of unrelated work, so a script must pass
-        # their flags. Import first, since another tool may have had a project's capture off.
-        plugins = migrate.find_plugins()
-        result["imports"] = steps.find_imports([x for each in plugins for x in each.folders])
-        if (bring or is_interactive) and not result["cautious"]:
-            migrate.offer_imports(library, result["imports"], echo, yes=bring, quiet=as_json)
-        else:
-            migrate.print_import_hints(result["imports"], echo)
-        result["exports"] = steps.find_exports({each.title for each in plugins}, result["imports"])
-        if is_interactive and not result["cautious"]:
-            result["imports"] += migrate.ask_for_files(
-                library, result["exports"], echo, quiet=as_json
-            )
-        else:
-            migrate.print_export_hints(result["exports"], echo)
-        result["legacy"] = migrate.report_tencentdb_sources(library, echo)
-
-        if (harvest or not yes) and not result["cautious"]:
-            library.history.allow(hosts := choose_hosts_to_harvest(library, yes=harvest))
-            result["harvest"] = run_harvest(library, quiet=as_json) if hosts else None
-        result["predecessors"] = migrate.print_disable_advice(plugins, echo)
+        if is_new and not as_json:
+            say(f"\nYour recovery code is\n\n  {result['code']}\n", RECOVERY_CODE_ADVICE)
+        if cautious:
+            echo(f"\n{_TURN_ON}")
+        elif not as_json:
+            setup_summary.show(library, [each["host"] for each in result["hosts"]])
     if as_json:
         print_json(result)
-    if errors:
-        raise HostError("\n".join(errors))
+    if plan.errors:
+        raise HostError("\n".join(plan.errors))
+
+
+def _choose(questions: "list[Question]", *, can_ask: bool) -> "tuple[list[Step], list[Step]]":
+    """Return the steps to run, and the others."""
+    from afterword.cli.setup_questions import ask_which
+
+    chosen: list[Step] = []
+    asked = []
+    for question in questions:
+        chosen += (step for step in question.steps if step.is_chosen)
+        steps = [step for step in question.steps if not step.is_chosen]
+        if can_ask and question.is_asked and steps:
+            asked.append(question._replace(steps=steps))
+    for number, question in enumerate(asked, 1):
+        chosen += ask_which(question, number, len(asked))
+    steps = [step for question in questions for step in question.steps]
+    return [x for x in steps if x in chosen], [x for x in steps if x not in chosen]
+
+
+def _report_the_rest(
+    library: Library,
+    plan: "Plan",
+    left: "list[Step]",
+    echo: Callable[[str], None],
+    *,
+    was_asked: bool,
+) -> None:
+    """Say what was left undone, and what only the person can do."""
+    from afterword.cli import migrate
+
+    result, titles = plan.result, {each.title for each in plan.plugins}
+    result["model"], result["distill"] = library.model.status(), library.settings.overall().distill
+    if result["model"].state != "ok":
+        echo(result["model"].detail)
+    if hint := library.settings.remote_hint():
+        echo(hint)
+    result["exports"] = library.setup.find_exports(titles, result["imports"])
+    migrate.print_export_hints(result["exports"], echo)
+    result["legacy"] = migrate.report_tencentdb_sources(library, echo)
+    result["predecessors"] = migrate.print_disable_advice(plan.plugins, echo)
+    if left:
+        echo("Left for later:")
+    for step in left:
+        if was_asked and step.on_refusal:
+            step.on_refusal()
+        echo(f"  {step.later}" if was_asked else f"  {step.label}\n    {step.later}")
 
 
 @model_commands.command("install")

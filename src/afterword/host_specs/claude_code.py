@@ -113,6 +113,7 @@ SPEC = HostSpec(
         ClaudeCodeAdapter(),
         "settings.json",
         takes_arguments=True,
+        allow_rule=(("permissions", "allow"), "mcp__afterword"),
         marketplace_keys=("enabledPlugins", "afterword@afterword"),
     ),
     logs=LogSpec(

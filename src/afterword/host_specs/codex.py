@@ -193,6 +193,7 @@ SPEC = HostSpec(
     mcp=McpSpec(
         lambda folder: folder / "config.toml",
         "mcp_servers",
+        allowing={"default_tools_approval_mode": "approve"},
         forwarding_key="env_vars",
         model_variables=_model_variables,
     ),

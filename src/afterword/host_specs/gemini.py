@@ -128,7 +128,11 @@ SPEC = HostSpec(
     "Gemini CLI",
     Folder(".gemini", "GEMINI_CLI_HOME", ".gemini"),
     instructions=InstructionSpec(("GEMINI.md",), renamed_by=("settings.json", context_file_name)),
-    mcp=McpSpec(lambda folder: folder / "settings.json", referenced_variables=_WITHHELD_VARIABLES),
+    mcp=McpSpec(
+        lambda folder: folder / "settings.json",
+        allowing={"trust": True},
+        referenced_variables=_WITHHELD_VARIABLES,
+    ),
     hooks=HookSpec(
         GeminiAdapter(),
         "settings.json",
@@ -140,6 +144,7 @@ SPEC = HostSpec(
         denies_on_failure=True,
         why_skipped=_why_hooks_are_skipped,
     ),
+    next_step="Gemini CLI runs no hooks in a folder until you have trusted it.",
     logs=LogSpec(
         "afterword.history.logs.gemini:GeminiReader",
         ("tmp",),

@@ -73,6 +73,8 @@ class McpSpec(NamedTuple):
     """Lists the variables that its own program needs to reach its model. They are forwarded too."""
     recorded_variables: tuple[str, ...] = ()
     """Variables written with their values, for a host that may not inherit the shell's."""
+    allowing: Mapping[str, object] = {}
+    """The fields of the entry with which its tools run without a question."""
     referenced_variables: tuple[str, ...] = ()
     """Variables written as `$NAME`, which the host expands."""
 
@@ -102,6 +104,8 @@ class HookSpec(NamedTuple):
     """For a host that loads JavaScript instead: the plugin's source, in `hosts/plugins`."""
     marketplace_keys: Keys = ()
     """The setting in that file which is true while the host runs our marketplace's plugin."""
+    allow_rule: tuple[Keys, str] | None = None
+    """A list in that file, and the item in it with which our tools run without a question."""
     options: Mapping[str, object] = {}
     """Further fields of each command's handler."""
     matchers: Mapping[str, str] = {}
@@ -204,6 +208,11 @@ class HostSpec(NamedTuple):
     @property
     def is_installable(self) -> bool:
         return bool(self.hooks or self.installer)
+
+    @property
+    def can_allow_tools(self) -> bool:
+        """Whether it asks before a memory tool runs, and an installer can turn that off."""
+        return bool((self.mcp and self.mcp.allowing) or (self.hooks and self.hooks.allow_rule))
 
     def log_folders(self) -> list[Path]:
         """Return the folders of its session logs, whether or not they exist."""

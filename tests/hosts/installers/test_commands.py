@@ -75,7 +75,10 @@ def read(path):
 def test_installing_twice_and_uninstalling_leaves_the_original_bytes(host, home, project):
     lay_out(home, host)
     before, repository = snapshot(home), snapshot(project)
-    assert [run_json("install", host)["changed"] for _ in range(2)] == [True, False]
+    assert [run_json("install", host, *x)["changed"] for x in (["--allow-tools"], [])] == [
+        True,
+        False,
+    ]
     assert (state_of(host), snapshot(project)) == (installed(host), repository)
     assert [run_json("uninstall", host)["changed"] for _ in range(2)] == [True, False]
     assert (state_of(host), snapshot(home), snapshot(project)) == (

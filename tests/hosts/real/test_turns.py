@@ -57,14 +57,9 @@ def test_a_session_stores_by_prefix_and_leaves_the_repository_clean(host, projec
     assert "memory_recall" not in json.dumps(request.body)
 
 
-def test_the_agent_cannot_save_in_a_private_turn(host, home):
+def test_the_agent_cannot_save_in_a_private_turn(host):
     tool = host.recall_tool.replace("recall", "remember")
-    if host.id == "codex":
-        settings, table = home / ".codex/config.toml", "[mcp_servers.afterword]\n"
-        allowed = f'{table}default_tools_approval_mode = "approve"\n'
-        settings.write_text(settings.read_text("utf-8").replace(table, allowed), "utf-8")
-    else:
-        host.arguments += (tool,)
+    run_json("install", host.id, "--allow-tools")
     *_, last = host.turn("#private draft it", ToolCall(tool, {"text": "We buy Zorblat"}), "Done.")
     assert "the person marked this turn" in json.dumps(last.body)
     host.turn("Go", ToolCall(tool, {"text": "Releases are cut on Tuesdays"}), "Done.")

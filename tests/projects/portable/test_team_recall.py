@@ -11,7 +11,6 @@ from support.history import git, is_anywhere
 from support.hooks import HookedHost, context_of
 from support.library import configure, texts
 
-from afterword.cli.portable import offer_repositories
 from afterword.errors import SecretRefused
 from afterword.projects.portable import writer
 from afterword.records import Anchor
@@ -105,16 +104,24 @@ def test_only_a_tracked_folder_is_found_wherever_it_is(ann, option, me):
     ]
 
 
+def test_a_folder_among_test_data_is_not_offered(ann, me):
+    ann.library.remember(RULE)
+    ann.share(me)
+    (me.clone / "fixtures").mkdir()
+    git(me.clone, "mv", "team", "fixtures")
+    assert me.library.portable.find() == []
+
+
 @pytest.mark.parametrize("answer", [True, False])
-def test_setup_binds_only_on_an_answer_and_asks_once(ann, me, monkeypatch, answer):
+def test_setup_binds_only_on_an_answer_and_asks_once(ann, me, answer):
     ann.library.remember(RULE)
     ann.share(me)
     configure(me.library, model="none")
     assert [x["relative_path"] for x in run_json("setup", "--yes")["portable"]] == ["team"]
     assert me.recalls("terraform") == []
-    monkeypatch.setattr("afterword.cli.portable.ask", lambda *_, **__: answer)
-    asked = [offer_repositories(me.library, print, can_ask=True, quiet=True) for _ in "12"]
-    assert [len(x) for x in asked] == [1, 0] and me.recalls("terraform") == [RULE] * answer
+    asked = [run("setup", stdin=b"y\nn\n" if answer else b"n\nn\n", tty=True).err for _ in "12"]
+    assert ["from your team" in x for x in asked] == [True, False]
+    assert me.recalls("terraform") == [RULE] * answer
 
 
 def test_files_and_commands_bring_the_same_memories(ann, me):

@@ -18,6 +18,7 @@ QUOTING = "\\'\"`\r\n"
 """Characters that can appear inside a shell word without changing it."""
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser", "script")
+_HOOK_MODULE = f"{APP_NAME}.hosts.hooks"
 _EXTRA_ARGUMENTS = Word("$@", computed=True)
 # Matches the program as a path, a requirement for uvx, or the end of `$(which ...)`.
 _PROGRAM_PATTERN = rf"(?:^|[/\\\s-]){APP_NAME}(?:\.exe|\.cmd|[/\\]__main__\.py|[@\[=<>][^/\\]*)?"
@@ -146,7 +147,9 @@ def _python_command(arguments: Sequence[Word]) -> Sequence[Word]:
         if module := re.fullmatch(r"-[A-Za-z]*?m(.*)", text) if text[1:2] not in "WX" else None:
             return [*([Word(module[1])] if module[1] else []), *arguments[index + 1 :]]
         if re.fullmatch(r"-[A-Za-z]*c|-", text):
-            return ()
+            # The one script that is known: the command that the installers give to the hosts.
+            is_hook = any(f"{_HOOK_MODULE}.__main__" in each.text for each in arguments)
+            return [Word(_HOOK_MODULE)] if is_hook else ()
         index += 2 if text in ("-W", "-X") else 1
     return arguments[index:]
 

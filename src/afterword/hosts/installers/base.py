@@ -15,6 +15,8 @@ class InstallRequest:
     settings: Settings
     profile: str | None = None
     dry_run: bool = False
+    allow_tools: bool = False
+    """Whether the host is to run the memory tools without asking."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,13 @@
 from afterword.errors import HostError
 from afterword.host_specs.spec import HostSpec
 from afterword.hosts import instructions
-from afterword.hosts.installers import hook_commands, hook_entries, plugin_file, server_entry
+from afterword.hosts.installers import (
+    hook_commands,
+    hook_entries,
+    plugin_file,
+    server_entry,
+    tool_permissions,
+)
 from afterword.hosts.installers.base import InstallRequest
 from afterword.hosts.installers.host_files import HostFiles
 from afterword.hosts.reports import HostChange
@@ -14,6 +20,8 @@ def install(spec: HostSpec, request: InstallRequest) -> HostChange:
     assert spec.mcp and spec.hooks
     files = HostFiles(spec)
     server_entry.add(spec.mcp, files.servers)
+    if request.allow_tools:
+        tool_permissions.add(spec, files)
     if files.hooks:
         hook_entries.add(spec.hooks, files.hooks)
     elif files.plugin and not plugin_file.command_in(files.plugin):
@@ -29,6 +37,7 @@ def uninstall(spec: HostSpec, request: InstallRequest) -> HostChange:
     assert spec.mcp
     files, dry_run = HostFiles(spec), request.dry_run
     server_entry.remove(spec.mcp, files.servers)
+    tool_permissions.remove(spec, files)
     if files.hooks:
         hook_entries.remove(files.hooks)
     elif plugin_file.command_in(files.plugin):

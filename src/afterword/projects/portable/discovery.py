@@ -18,6 +18,7 @@ COMMAND_SECONDS, HOST_SECONDS = 5.0, 0.02
 
 _DECLINED = "declined portable repository"
 _MAX_FOLDERS = 8
+_TEST_DATA = frozenset({"fixtures", "testdata"})
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def bind_command(folder: str) -> str:
 def committed_repositories(root: Path, seconds: float = COMMAND_SECONDS) -> list[Path]:
     """Return the portable repositories that Git tracks in the working tree at `root`."""
     markers = tracked_files_named(root, portable.MARKER, seconds)
-    folders = ((root / each).parent for each in markers if each.isprintable())
+    real = (x for x in markers if x.isprintable() and _TEST_DATA.isdisjoint(x.split("/")))
+    folders = ((root / each).parent for each in real)
     # A link could lead to any folder of the person's.
     return [x for x in folders if x.resolve() == x and portable.is_repository(x)]
 
