@@ -78,7 +78,11 @@ class Plan:
             self._connect(host)
         if self._hosts_to_read:
             self._library.history.allow(self._hosts_to_read)
-            self.result["harvest"] = run_harvest(self._library, quiet=self._flags.quiet)
+            self.result["harvest"] = report = run_harvest(self._library, quiet=True)
+            sessions = counted(report.files, "past session")
+            self._echo(f"Read {sessions}, with {counted(report.messages, 'new message')}.")
+            if report.gaps or report.unreadable:
+                self._echo("`afterword gaps` says what could not be read.")
 
     def _model_steps(self) -> Iterator[Step]:
         def install() -> None:

@@ -1,5 +1,6 @@
 """Which shell text is denied. None of it is run."""
 
+import shlex
 import subprocess
 import sys
 
@@ -9,6 +10,8 @@ import typer
 from afterword.agent.guard import allowlist, shell
 from afterword.agent.guard.shell_words import Word
 from afterword.cli.app import build
+from afterword.host_specs.registry import HOST_SPECS
+from afterword.hosts.installers import hook_commands
 
 DENIED = r"""
 afterword remember x
@@ -248,3 +251,9 @@ def test_a_command_that_is_allowed_with_any_option_has_only_reading_ones():
         if allowlist.READ_ONLY_COMMANDS.get(name, allowlist.AllowedArguments()) is None:
             options = {x for each in command.params for x in each.opts if x.startswith("--")}
             assert options <= reading, f"If it writes, limit `{name}` in agent/guard/allowlist.py."
+
+
+@pytest.mark.parametrize("host", ["claude-code", "cursor"])
+def test_the_installed_hook_command_is_denied(host):
+    words = hook_commands.words_for(HOST_SPECS[host].hooks, "SessionStart")
+    assert shell.denial_reason(shlex.join(words), "bash")
