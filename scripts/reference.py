@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from afterword.cli.app import build
+from afterword.cli.command_groups import GROUPS
 from afterword.settings import OPTIONS, Settings
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -41,22 +42,28 @@ A later place in this list wins over an earlier one:
 
 
 def pages() -> dict[Path, str]:
-    commands = _commands(typer.main.get_command(build()), "afterword")
+    commands = _groups(typer.main.get_command(build()))
     return {
         DOCS / "commands.md": "\n".join([GENERATED, COMMANDS_INTRO, *commands]),
         DOCS / "settings.md": "\n".join([GENERATED, SETTINGS_INTRO, *_settings(), ""]),
     }
 
 
-def _commands(group: Any, prefix: str) -> Iterator[str]:
-    for name, command in group.commands.items():
+def _groups(app: Any) -> Iterator[str]:
+    for heading, summaries in GROUPS.items():
+        yield f"## {heading}\n"
+        yield from _commands({name: app.commands[name] for name in summaries}, "afterword")
+
+
+def _commands(commands: dict[str, Any], prefix: str) -> Iterator[str]:
+    for name, command in commands.items():
         if command.hidden:
             continue
         is_group = hasattr(command, "commands")
         if not is_group or command.invoke_without_command:
             yield _section(command, f"{prefix} {name}")
         if is_group:
-            yield from _commands(command, f"{prefix} {name}")
+            yield from _commands(command.commands, f"{prefix} {name}")
 
 
 def _section(command: Any, name: str) -> str:
@@ -72,7 +79,7 @@ def _section(command: Any, name: str) -> str:
         kind = parameter.type_descriptor.annotation
         choices = ", ".join(f"`{each}`" for each in kind) if isinstance(kind, EnumType) else ""
         rows.append(f"- `{label}`: {parameter.help} {choices}".rstrip())
-    parts = [f"## {' '.join(usage)}", " ".join(command.help.split()), "\n".join(rows)]
+    parts = [f"### {' '.join(usage)}", " ".join(command.help.split()), "\n".join(rows)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -19,7 +19,8 @@ OPEN = {
     "Library": """
         as_shown awaiting_verdict brief caller close context context_at describe doctor effect_of
         prohibitions_of
-        forget graph history hold import_file last_change live_message locations memories model
+        forget forget_all
+        graph history hold import_file last_change live_message locations memories model
         model_failures newest_memories notify place projects recall related_memories
         release_holds remember
         remember_from request require_person restore settings show shown_with sources status

@@ -230,7 +230,7 @@ def test_a_long_list_shows_the_newest_unless_all_are_asked_for(library, monkeypa
     short, whole = run("list"), run("list", "--all")
     assert ("emu" in short.out, "quoll" in short.out, "--all" in short.err) == (False, True, True)
     assert ("emu" in whole.out, whole.err) == (True, "")
-    assert short.out.endswith("3 memories\n") and len(run_json("list")["memories"]) == 3
+    assert "\n3 memories\n" in short.out and len(run_json("list")["memories"]) == 3
     with pytest.raises(InvalidInput, match="at least 1"):
         library.newest_memories(0)
 

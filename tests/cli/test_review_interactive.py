@@ -65,7 +65,7 @@ def test_every_choice_does_what_it_says(library, contradiction):
     assert [text[:4] for text in texts(library.pending())] == ["Figs"]
     merged = library.show(contradiction.id)
     assert (merged.record.text, len(merged.messages)) == (RULE, 1)
-    for part in ("second lock file", OLD_RULE, "(memory, rule)", "No record", "Decided on 5"):
+    for part in ("second lock file", OLD_RULE, "Adds a project rule", "No record", "Decided on 5"):
         assert part in screen
     assert "\x1b[2J" not in screen
 

@@ -1,6 +1,7 @@
 """The read-only half of `Library`, kept separate so that a one-shot search imports less."""
 
 import datetime
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from copy import copy
@@ -20,13 +21,13 @@ from afterword.memory.topics import find_topic
 from afterword.memory.tree import TreeRow as TreeRow
 from afterword.memory.tree import outline
 from afterword.memory.tree import unused_topics as unused_topics
-from afterword.memory.validation import parse_choice
+from afterword.memory.validation import parse_choice, validate_fields
 from afterword.recall.graph import EntityGraph, Neighbourhood
 from afterword.recall.hits import build_hits
 from afterword.recall.query import Query, prompt_query
 from afterword.recall.render import TEAM
 from afterword.recall.scoring import ScoredRecord
-from afterword.recall.search import search
+from afterword.recall.search import search, search_labelled
 from afterword.recall.sections import RecallRequest
 from afterword.recall.semantic import Embedder
 from afterword.recall.sources.remote import with_remote
@@ -44,6 +45,7 @@ from afterword.records import (
     Detail,
     Hit,
     Hits,
+    Kind,
     Memory,
     Passage,
     Record,
@@ -53,6 +55,9 @@ from afterword.records import (
 from afterword.runtime.request import one_request
 from afterword.runtime.workspace import Workspace, open_workspace
 from afterword.settings import Settings
+from afterword.store.listings import LabelFilter
+from afterword.store.tables import Tables
+from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import parse_date_range
 from afterword.text.prompt_directives import parse_prompt
 
@@ -69,6 +74,7 @@ _DERIVE_SECONDS = 5.0
 _HOST_DERIVE_SECONDS = 0.2
 
 _Found = TypeVar("_Found")
+_Search = Callable[[Tables, Visibility], list[ScoredRecord]]
 
 
 class Reader(Facade):
@@ -122,31 +128,47 @@ class Reader(Facade):
         deep: bool = False,
         as_of: str | datetime.date | None = None,
         remote: bool = True,
+        kind: str | None = None,
+        tags: Sequence[str] | None = None,
+        all_projects: bool = False,
     ) -> Hits:
         """Search all sources, best first. `scope` is `project` or `personal`; both by default.
 
         `date` filters to a day or range, and needs no query. `deep` follows the graph one hop, and
         raises the default limit from 5 to 15. `as_of` searches the library as it was at that time.
         Without `remote`, the query does not leave this machine.
+
+        With `kind` or `tags`, only the memories of that kind and with all those tags are searched.
+        `all_projects` is for the person only, and gives each hit a `project`, which is its name.
         """
         limit = (DEEP_HITS if deep else DEFAULT_HITS) if limit is None else limit
         if not 1 <= limit <= MAX_RECALL_LIMIT:
             raise InvalidInput(f"limit must be from 1 to {MAX_RECALL_LIMIT}, not {limit}.")
         only = parse_choice(Scope, "scope", scope) if scope else None
+        labels = _label_filter(kind, tags)
+        if all_projects:
+            require_person(self.workspace.caller, "search all projects")
         if as_of:
             if date or deep or not query.strip():
                 raise InvalidInput("as_of needs a query, and goes with neither date nor deep.")
+            if labels or all_projects:
+                raise InvalidInput("as_of does not go with a kind, a tag or all projects.")
             return self._recall_as_of(query, limit, only, as_of)
         date_range = parse_date_range(str(date), now().astimezone()) if date else None
         prepared, tencentdb = self._query(query), TencentDBRetriever(EXPLICIT_SECONDS)
         settings = self.workspace.settings()
-        found, failures = self._read_with_wiki(
-            lambda x: search(
-                x.tables, replace(x.view, only=only), prepared, limit, date_range, deep, tencentdb
-            ),
-            lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
-        )
-        if remote and not (only or date_range):
+
+        def run(tables: Tables, view: Visibility) -> list[ScoredRecord]:
+            if labels:
+                return search_labelled(tables, view, prepared, limit, date_range, deep, labels)
+            return search(tables, view, prepared, limit, date_range, deep, tencentdb)
+
+        if all_projects:
+            hits, failures = self._search_all_projects(run, only, limit)
+            failures += [*tencentdb.faults, *_model_failures(prepared.embedder)]
+            return Hits(hits, faults=dict.fromkeys(failures), terms=prepared.terms)
+        found, failures = self._search(run, only)
+        if remote and not (only or date_range or labels):
             sendable = partial(self._without_vault_values, query)
             found = with_remote(found, settings, sendable, failures)[:limit]
         failures += [*tencentdb.faults, *_model_failures(prepared.embedder)]
@@ -245,8 +267,15 @@ class Reader(Facade):
         return detail
 
     @open_to_agents
-    def memories(self, *, retired: bool = False) -> list[Memory]:
-        """Return every live memory, oldest first, or the forgotten, superseded and expired ones."""
+    def memories(
+        self, *, retired: bool = False, kind: str | None = None, tags: Sequence[str] | None = None
+    ) -> list[Memory]:
+        """Return every live memory, oldest first, or the forgotten, superseded and expired ones.
+
+        With `kind` or `tags`, only those of that kind and with all those tags.
+        """
+        if _label_filter(kind, tags):
+            return self.newest_memories(sys.maxsize, retired=retired, kind=kind, tags=tags)[0]
         if retired:
             require_person(self.workspace.caller, "list retired memories")
         with self.workspace.read() as txn:
@@ -256,7 +285,14 @@ class Reader(Facade):
             return (memories.retired if retired else memories.live)(txn.whole_project)
 
     @open_to_agents
-    def newest_memories(self, limit: int, *, retired: bool = False) -> tuple[list[Memory], int]:
+    def newest_memories(
+        self,
+        limit: int,
+        *,
+        retired: bool = False,
+        kind: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> tuple[list[Memory], int]:
         """Return the last `limit` of `memories`, and how many there are in all."""
         if limit < 1:
             raise InvalidInput(f"limit must be at least 1, not {limit}.")
@@ -265,6 +301,9 @@ class Reader(Facade):
         with self.workspace.read() as txn:
             listings, is_agent = txn.tables.listings, txn.caller.is_agent
             rows = listings.by_creation(txn.whole_project, retired=retired, recallable=is_agent)
+            if labels := _label_filter(kind, tags):
+                matching = listings.labelled(labels, "rowid")
+                rows = [row for row in rows if row in matching]
             found = (txn.tables.memories.get(listings.id_at(row)) for row in rows[-limit:])
             return [*filter(None, found)], len(rows)
 
@@ -280,6 +319,32 @@ class Reader(Facade):
         """Convert records to hits: redacted, with short ids and labels."""
         with self.workspace.read_unchecked() as txn:
             return build_hits(txn.tables, records, txn.view)
+
+    def _search(self, run: _Search, only: Scope | None) -> tuple[list[ScoredRecord], list[str]]:
+        return self._read_with_wiki(
+            lambda x: run(x.tables, replace(x.view, only=only)),
+            lambda found: (x.record.ref for x in found if isinstance(x.record, Passage)),
+        )
+
+    def _search_all_projects(
+        self, run: _Search, only: Scope | None, limit: int
+    ) -> tuple[list[Hit], list[str]]:
+        """Search each project under its own settings, and what is personal once."""
+        from afterword.api import all_projects  # An everyday search need not import it.
+
+        places: list[tuple[str | None, Workspace]] = []
+        if only is not Scope.PERSONAL:
+            places += all_projects.workspaces(self.workspace)
+        if only is not Scope.PROJECT:
+            places.append((None, self.workspace))
+        hits: list[Hit] = []
+        failures: list[str] = []
+        for name, workspace in places:
+            reader = Reader(workspace)
+            found, failed = reader._search(run, Scope.PERSONAL if name is None else Scope.PROJECT)
+            hits += (all_projects.in_project(x, name) for x in reader.describe(found))
+            failures += failed
+        return sorted(hits, key=lambda x: -x.score)[:limit], failures
 
     def _recall_at(
         self,
@@ -437,6 +502,15 @@ class Reader(Facade):
 def open_reader(front_end: str) -> Reader:
     """Open a reader in the working directory, which acts as whoever started this process."""
     return Reader(open_workspace(front_end))
+
+
+def _label_filter(kind: str | None, tags: Sequence[str] | None) -> LabelFilter | None:
+    """Parse a filter as the same fields of a memory are. None if it would select everything."""
+    labels = LabelFilter(
+        parse_choice(Kind, "kind", kind) if kind else None,
+        validate_fields({"tags": tags})["tags"] if tags else (),
+    )
+    return labels if labels.kind or labels.tags else None
 
 
 def _cited_files(context: Context) -> list[str]:

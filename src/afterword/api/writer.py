@@ -134,22 +134,28 @@ class Writer(Reader):
         revision: str | None = None,
         **fields: Unpack[Fields],
     ) -> Outcome:
-        """Add a revision with the given fields changed. With `revision`, only on top of that."""
+        """Add a revision with the given fields changed. With `revision`, only on top of that.
+
+        For the person, an excerpt becomes a confirmed memory with those fields.
+        """
         values = validate_fields({"text": text, **fields})
         if not values:
             raise InvalidInput("Nothing to update. Give a new text or another field.")
         if values.get("personal") is False:
             self.workspace.require_project()
         with self.workspace.read() as read_txn:
-            is_held = (
-                not read_txn.find_published(id) and read_txn.find_memory(id).state is State.HELD
-            )
+            is_excerpt = not self.caller.is_agent and read_txn.find_excerpt(id) is not None
+            is_own = not (is_excerpt or read_txn.find_published(id))
+            is_held = is_own and read_txn.find_memory(id).state is State.HELD
         with self.as_shown({id: revision}):
             if is_held:
                 return self.place(id, Placement.DISTINCT, text=text, **fields)
             with self.workspace.write(adds=True) as write_txn:
                 if published := write_txn.find_published(id):
                     outcome = published_edits.correct(write_txn, published, values)
+                elif is_excerpt and (excerpt := write_txn.find_excerpt(id)):
+                    kept = excerpt_verdicts.approve(write_txn, excerpt)
+                    outcome = replace(writes.update(write_txn, kept, values), status="updated")
                 else:
                     outcome = writes.update(write_txn, write_txn.find_memory(id), values)
                     outcome = published_edits.with_warning(write_txn, outcome)
@@ -159,15 +165,26 @@ class Writer(Reader):
     @open_to_agents
     def forget(self, id: str) -> Outcome:
         """Stop recalling a record. `restore` brings it back."""
+        return self.forget_all([id])[0]
+
+    @open_to_agents
+    def forget_all(self, ids: Sequence[str]) -> list[Outcome]:
+        """Forget records in one change, which one `undo` takes back. If one fails, none is."""
+        if isinstance(ids, str) or not ids:
+            raise InvalidInput("ids must be a list of at least one id.")
         with self.workspace.read() as read_txn:
             # A folder that is bound to all projects is read in one that has no record yet.
-            adds = read_txn.view.project is None and read_txn.find_published(id) is not None
+            adds = read_txn.view.project is None and any(map(read_txn.find_published, ids))
         with self.workspace.write(adds=adds) as txn:
-            if excerpt := txn.find_excerpt(id):
-                return excerpt_verdicts.forget(txn, excerpt)
-            if published := txn.find_published(id):
-                return published_edits.revoke(txn, published)
-            return published_edits.with_warning(txn, writes.forget(txn, id))
+            # Excerpts go first, since forgetting a message hides those that quote it.
+            excerpts = {id: txn.find_excerpt(id) for id in ids}
+            outcomes = {id: excerpt_verdicts.forget(txn, x) for id, x in excerpts.items() if x}
+            for id in (id for id, excerpt in excerpts.items() if not excerpt):
+                if published := txn.find_published(id):
+                    outcomes[id] = published_edits.revoke(txn, published)
+                else:
+                    outcomes[id] = published_edits.with_warning(txn, writes.forget(txn, id))
+        return [outcomes[id] for id in excerpts]
 
     @open_to_agents
     def restore(self, id: str) -> Outcome:

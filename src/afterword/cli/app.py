@@ -34,6 +34,7 @@ from afterword.cli import (
     vault,
     write,
 )
+from afterword.cli.command_groups import GroupedCommands, WholeSummaries
 from afterword.cli.output import say
 
 
@@ -41,6 +42,8 @@ def build() -> typer.Typer:
     app = typer.Typer(
         name="afterword",
         help="Long-term memory for coding agents, from one encrypted local library.",
+        epilog="`afterword COMMAND --help` explains a command.",
+        cls=GroupedCommands,
         no_args_is_help=True,
         add_completion=False,
         # A rich traceback would print local variables, which can hold memories and keys.
@@ -61,17 +64,17 @@ def build() -> typer.Typer:
     app.add_typer(passphrase.commands)
     app.add_typer(notify.commands)
     app.add_typer(instructions.commands)
-    app.add_typer(package.commands, name="package")
-    app.add_typer(review.commands, name="review")
-    app.add_typer(projects.commands, name="project")
-    app.add_typer(sources.commands, name="source")
-    app.add_typer(portable.commands, name="portable")
-    app.add_typer(config.commands, name="config")
-    app.add_typer(keys.commands, name="key")
-    app.add_typer(sync.commands, name="sync")
-    app.add_typer(vault.commands, name="vault")
-    app.add_typer(relay.commands, name="relay")
-    app.add_typer(setup.model_commands, name="model")
+    app.add_typer(package.commands, name="package", cls=WholeSummaries)
+    app.add_typer(review.commands, name="review", cls=WholeSummaries)
+    app.add_typer(projects.commands, name="project", cls=WholeSummaries)
+    app.add_typer(sources.commands, name="source", cls=WholeSummaries)
+    app.add_typer(portable.commands, name="portable", cls=WholeSummaries)
+    app.add_typer(config.commands, name="config", cls=WholeSummaries)
+    app.add_typer(keys.commands, name="key", cls=WholeSummaries)
+    app.add_typer(sync.commands, name="sync", cls=WholeSummaries)
+    app.add_typer(vault.commands, name="vault", cls=WholeSummaries)
+    app.add_typer(relay.commands, name="relay", cls=WholeSummaries)
+    app.add_typer(setup.model_commands, name="model", cls=WholeSummaries)
     return app
 
 

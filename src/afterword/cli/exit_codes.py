@@ -22,5 +22,5 @@ def exit_on_error(*, as_json: bool) -> Iterator[None]:
     except AfterwordError as error:
         if as_json:
             output.print_json({"error": str(error), "type": type(error).__name__})
-        output.warn(f"afterword: {error}")
+        output.warn(f"afterword: {output.for_reader(str(error))}")
         sys.exit(1)

@@ -6,8 +6,11 @@ Scripts call these two often, so this module imports neither Typer nor Rich.
 from collections.abc import Sequence
 
 from afterword.api.reader import MAX_RECALL_LIMIT, open_reader
-from afterword.cli.output import HIT_HEADINGS, hit_cells, print_json, say, warn
+from afterword.cli.columns import print_columns
+from afterword.cli.output import HIT_HEADINGS, for_reader, hit_cells, print_json, say, warn
 from afterword.cli.stdin import STANDARD_INPUT, text_or_stdin
+from afterword.cli.wording import next_steps
+from afterword.records import Hit, Kind
 
 _NOTHING_INJECTED = {
     "no match": "Nothing would be injected: no memory is close enough.",
@@ -32,12 +35,27 @@ def try_run(arguments: Sequence[str]) -> bool:
     match args:
         case ["context", prompt]:
             context(prompt, as_json)
-        case ["recall", query]:
-            recall(query, None, as_json)
-        case ["recall", query, "--limit", n] if n.isdecimal() and 0 < float(n) <= MAX_RECALL_LIMIT:
-            recall(query, int(n), as_json)
+        case ["recall", query, *options]:
+            return _try_recall(query, options, as_json)
         case _:
             return False
+    return True
+
+
+def _try_recall(query: str, options: list[str], as_json: bool) -> bool:
+    """Run `recall` if all of its options are common ones with valid values."""
+    limit, kind, tags = None, None, []
+    for start in range(0, len(options), 2):
+        match options[start : start + 2]:
+            case ["--limit", n] if n.isdecimal() and 0 < float(n) <= MAX_RECALL_LIMIT:
+                limit = int(n)
+            case ["--kind", value] if value in list(Kind):
+                kind = value
+            case ["--tag", value] if not value.startswith("-"):
+                tags.append(value)
+            case _:
+                return False
+    recall(query, limit, as_json, kind=kind, tags=tags)
     return True
 
 
@@ -51,15 +69,26 @@ def recall(
     deep: bool = False,
     why: bool = False,
     as_of: str | None = None,
+    kind: str | None = None,
+    tags: Sequence[str] | None = None,
+    all_projects: bool = False,
 ) -> None:
     """Search and print the hits. For an agent, also cap the output and record the usage."""
     reader = open_reader("cli")
     with reader.request(), reader:
         hits = reader.recall(
-            text_or_stdin(query), limit, scope=scope, date=date, deep=deep, as_of=as_of
+            text_or_stdin(query),
+            limit,
+            scope=scope,
+            date=date,
+            deep=deep,
+            as_of=as_of,
+            kind=kind,
+            tags=tags,
+            all_projects=all_projects,
         )
     for failure in hits.faults:
-        warn(failure)
+        warn(for_reader(failure))
     if reader.caller.is_agent:
         from afterword.agent.shell_usage import recording_usage
         from afterword.agent.tools.render import search_result, truncate_for_agent
@@ -74,7 +103,9 @@ def recall(
     elif as_json:
         print_json({"hits": hits, "faults": hits.faults})
     elif hits:
-        _print_columns([[*HIT_HEADINGS, "Text"], *(hit_cells(x, why=why) for x in hits)])
+        _print_hits(hits, why=why, all_projects=all_projects)
+    elif kind or tags:
+        say("Nothing found. Only memories have a kind or tags, so past sessions were left out.")
     else:
         say("Nothing found.")
 
@@ -86,7 +117,7 @@ def context(prompt: str, as_json: bool) -> None:
         result = reader.context(text_or_stdin(prompt))
         failures = [*reader.model_failures(), *result.faults]
     for failure in failures:
-        warn(failure)
+        warn(for_reader(failure))
     if as_json:
         print_json(result)
     elif result.text:
@@ -95,12 +126,13 @@ def context(prompt: str, as_json: bool) -> None:
         warn(_NOTHING_INJECTED[result.status])
 
 
-def _print_columns(rows: list[list[str]]) -> None:
-    """Print an aligned table without Rich.
-
-    All columns but the last are ASCII, so their lengths are their display widths.
-    """
-    widths = [max(len(row[column]) for row in rows) + 2 for column in range(len(HIT_HEADINGS))]
-    for *cells, text in rows:
-        start = "".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
-        say(start + text.replace("\n", "\n" + " " * len(start)))
+def _print_hits(hits: Sequence[Hit], *, why: bool, all_projects: bool) -> None:
+    rows = [[*HIT_HEADINGS, "Text"], *(hit_cells(x, why=why) for x in hits)]
+    if all_projects:
+        names = ["Project", *(getattr(x, "project", None) or "(personal)" for x in hits)]
+        rows = [[*row[:-1], name, row[-1]] for row, name in zip(rows, names, strict=True)]
+    print_columns(rows)
+    if all_projects:
+        say("", "To open or change one, run `afterword show ID` in its project's folder.")
+    else:
+        say("", "In full:  afterword show ID", *next_steps(hits))

@@ -9,6 +9,8 @@ from datetime import datetime
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
+from afterword.cli.wording import UNREVIEWED, full_text, to_person, trust_label
+from afterword.host_specs.shell_caller import shell_caller
 from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust, as_dict
 from afterword.text.escaping import escape_controls
 from afterword.text.secrets import redact
@@ -23,8 +25,7 @@ _EXCERPT_LENGTH = 240
 _STYLES = {
     "confirmed": "green",
     "ok": "green",
-    "agent": "yellow",
-    "pending": "magenta",
+    UNREVIEWED: "yellow",
     "history": "blue",
     **dict.fromkeys(("locked", "corrupt", "missing", "incompatible", "unsafe path"), "red"),
     **dict.fromkeys(("timeout", "failed", "unknown"), "red"),
@@ -55,6 +56,11 @@ def say(*lines: str | None) -> None:
 def warn(message: str) -> None:
     """Print to stderr, escaping control characters."""
     print(escape_controls(message), file=sys.stderr)
+
+
+def for_reader(message: str) -> str:
+    """Word one of the library's messages for whoever runs this command."""
+    return message if shell_caller("cli").is_agent else to_person(message)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap: int = -1) -> None:
@@ -88,10 +94,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrap:
     print("\n".join(line.rstrip() for line in captured.get().split("\n")), end="")
 
 
-def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[str]:
+def hit_cells(
+    hit: Hit, *, with_text: bool = True, why: bool = False, for_agent: bool = False
+) -> list[str]:
     """Return a hit's table row. With `why`, include each retriever's share of the score."""
     labels = ["personal", *hit.marks] if hit.scope is Scope.PERSONAL else list(hit.marks)
-    lines = [truncate(hit.text, _EXCERPT_LENGTH)] if with_text else []
+    text = hit.text if for_agent else full_text(hit)
+    lines = [truncate(text, _EXCERPT_LENGTH)] if with_text else []
     if not (with_text and starts_with_title(hit.text, hit.title)):
         lines.insert(0, hit.title)
     lines[0] += f" ({', '.join(labels)})" if labels else ""
@@ -100,7 +109,8 @@ def hit_cells(hit: Hit, *, with_text: bool = True, why: bool = False) -> list[st
     if why:
         parts = ", ".join(f"{retriever} {part:+.2f}" for retriever, part in hit.why.items())
         lines.append(f"score {hit.score:.2f}: {parts}")
-    return [hit.short_id, hit.date, hit.trust, hit.kind, "\n".join(lines)]
+    trust = hit.trust if for_agent else trust_label(hit.trust)
+    return [hit.short_id, hit.date, trust, hit.kind, "\n".join(lines)]
 
 
 @contextmanager

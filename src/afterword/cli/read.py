@@ -21,7 +21,19 @@ from afterword.cli.output import (
     say,
     warn,
 )
-from afterword.records import Detail, Excerpt, Hit, Memory, Message, Scope, local_day
+from afterword.cli.wording import author_label, full_text, next_steps, state_label, trust_label
+from afterword.records import (
+    Detail,
+    Excerpt,
+    Hit,
+    Kind,
+    Memory,
+    Message,
+    Record,
+    Scope,
+    State,
+    local_day,
+)
 from afterword.text.escaping import describe_edge_origin, labelled_text
 from afterword.text.plurals import counted
 from afterword.text.titles import starts_with_title
@@ -29,6 +41,16 @@ from afterword.text.titles import starts_with_title
 commands = typer.Typer()
 
 _LISTED_MEMORIES = 200
+
+KindFilter = Annotated[
+    Kind | None, typer.Option(case_sensitive=False, help="Only memories of this kind.")
+]
+TagFilter = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tag", metavar="TAG", help="Only memories with this tag. Repeat to require more."
+    ),
+]
 
 
 @commands.command()
@@ -39,21 +61,43 @@ def recall(
     limit: Annotated[
         int | None, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="Most hits: 5, or 15 if deep.")
     ] = None,
-    scope: Annotated[Scope | None, typer.Option(help="Search only this scope.")] = None,
+    kind: KindFilter = None,
+    tags: TagFilter = None,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="Search every project, and name each hit's.")
+    ] = False,
+    scope: Annotated[
+        Scope | None, typer.Option(help="Only this project's, or only personal ones.")
+    ] = None,
     date: Annotated[
         str | None, typer.Option(help='Only this day or range: 2026-03-05, "last week", A..B.')
     ] = None,
     as_of: Annotated[
         str | None, typer.Option(metavar="DATE", help="Search what was believed at that time.")
     ] = None,
-    deep: Annotated[bool, typer.Option("--deep", help="Also follow the graph one hop.")] = False,
-    why: Annotated[bool, typer.Option("--why", help="Show each lane's part in a score.")] = False,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Also find what is connected with the hits.")
+    ] = False,
+    why: Annotated[bool, typer.Option("--why", help="Show what each score is made of.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search memories, history and the bound sources."""
+    """Search memories, past sessions and the files that you added as sources."""
     if not (query or date):
-        raise typer.BadParameter("give a query or --date", param_hint="QUERY")
-    fast_path.recall(query, limit, as_json, scope=scope, date=date, deep=deep, why=why, as_of=as_of)
+        hint = ", or use `afterword list`" if kind or tags else ""
+        raise typer.BadParameter(f"give a query or --date{hint}", param_hint="QUERY")
+    fast_path.recall(
+        query,
+        limit,
+        as_json,
+        scope=scope,
+        date=date,
+        deep=deep,
+        why=why,
+        as_of=as_of,
+        kind=kind,
+        tags=tags,
+        all_projects=all_projects,
+    )
 
 
 @commands.command()
@@ -67,7 +111,7 @@ def context(
 
 @commands.command()
 def show(record_id: RecordId, as_json: AsJson = False) -> None:
-    """Show a record in full, with what it replaced and its revisions."""
+    """Show a memory, excerpt or message in full, and where it came from."""
     with open_library() as library:
         detail = library.show(record_id)
         if as_json:
@@ -89,8 +133,10 @@ def show(record_id: RecordId, as_json: AsJson = False) -> None:
 
 @commands.command("list")
 def list_memories(
+    kind: KindFilter = None,
+    tags: TagFilter = None,
     retired: Annotated[
-        bool, typer.Option("--retired", help="List the forgotten, superseded and expired instead.")
+        bool, typer.Option("--retired", help="List the removed, replaced and expired instead.")
     ] = False,
     everything: Annotated[
         bool,
@@ -100,40 +146,57 @@ def list_memories(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the live memories of this project, and the personal ones."""
+    """List the memories of this project, and your personal ones."""
     with open_library() as library:
         if as_json:
-            print_json({"memories": [record_json(x) for x in library.memories(retired=retired)]})
+            memories = library.memories(retired=retired, kind=kind, tags=tags)
+            print_json({"memories": [record_json(x) for x in memories]})
             return
         limit = sys.maxsize if everything else _LISTED_MEMORIES
-        memories, total = library.newest_memories(limit, retired=retired)
+        memories, total = library.newest_memories(limit, retired=retired, kind=kind, tags=tags)
         if not memories:
-            say("None here." if retired else 'No memories here yet. Try: afterword remember "..."')
+            say("None here." if retired or kind or tags else _no_memories(library))
             return
-        _print_hits(library.describe(memories), with_text=False)
+        hits = _print_records(library, memories, with_text=False)
     say(counted(total, "memory", "memories"))
+    if not library.caller.is_agent:
+        say("", *(["Bring one back:  afterword restore ID"] if retired else next_steps(hits)))
     if len(memories) < total:
         # On stderr, so that it is seen when the list goes through a pipe.
         warn(f"Only the newest {len(memories)} are shown. Add --all for the rest.")
 
 
-def _print_hits(hits: Sequence[Hit], *, with_text: bool) -> None:
+def _no_memories(library: Library) -> str:
+    line = 'No memories here yet. Try: afterword remember "..."'
+    if library.caller.is_agent or not library.history.sessions():
+        return line
+    return f'{line}\nPast sessions are recalled all the same. Search them: afterword recall "..."'
+
+
+def _print_records(library: Library, records: Sequence[Record], *, with_text: bool) -> list[Hit]:
+    hits = library.describe(records)
     print_table(
         [*HIT_HEADINGS, "Text" if with_text else "Title"],
-        [hit_cells(hit, with_text=with_text) for hit in hits],
+        [hit_cells(hit, with_text=with_text, for_agent=library.caller.is_agent) for hit in hits],
     )
+    return hits
 
 
 def _print_detail(library: Library, detail: Detail) -> None:
     record = detail.record
     (hit,) = library.describe([record])
-    say(
-        *([] if starts_with_title(hit.text, hit.title) else [hit.title, ""]), labelled_text(hit), ""
-    )
+    is_agent = library.caller.is_agent
+    text = labelled_text(hit) if is_agent else full_text(hit)
+    say(*([] if starts_with_title(hit.text, hit.title) else [hit.title, ""]), text, "")
     fields: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
     fields |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
+    if not is_agent:
+        marks = [x for x in hit.marks if x != record.state]
+        state = [] if record.state is State.LIVE else [state_label(record.state, hit.trust)]
+        fields |= {"Trust": trust_label(hit.trust), "State": ", ".join([*state, *marks])}
     if isinstance(record, Memory):
         origin = record.provenance
+        author = f"the {origin.author}" if is_agent else author_label(origin.author)
         fields |= {
             "Kind": f"{record.kind}, {record.importance} importance",
             "Scope": f"{record.scope}, task {record.task}" if record.task else record.scope,
@@ -144,7 +207,7 @@ def _print_detail(library: Library, detail: Detail) -> None:
             "Files": ", ".join(map(str, record.anchors)),
             "Parent": record.parent,
             "Expires": f"{record.expires.astimezone():%Y-%m-%d %H:%M}" if record.expires else None,
-            "Written": f"by the {origin.author} through {origin.host}",
+            "Written": f"by {author} through {origin.host}",
             "Session": origin.session,
             "Revisions": ", ".join(f"{x.action} {local_day(x.time)}" for x in detail.revisions),
         }
@@ -155,11 +218,17 @@ def _print_detail(library: Library, detail: Detail) -> None:
     print_table(["", ""], [[name, value] for name, value in fields.items() if value])
     if detail.messages:
         say("", "The conversation around it" if isinstance(record, Message) else "It came from")
-        _print_hits(library.describe(detail.messages), with_text=True)
+        _print_records(library, detail.messages, with_text=True)
     for heading, related in (("Versions", detail.lineage), ("Children", detail.children)):
         if related:
             say("", heading)
-            _print_hits(library.describe(related), with_text=False)
+            _print_records(library, related, with_text=False)
+    if is_agent:
+        return
+    if record.state in (State.FORGOTTEN, State.REJECTED, State.SUPERSEDED):
+        say("", f"Bring it back:  afterword restore {hit.short_id}")
+    elif record.state is State.LIVE and (steps := next_steps([hit], hit.short_id)):
+        say("", *steps)
 
 
 @commands.command()

@@ -1,12 +1,11 @@
 """Prints the results that several commands share: writes, removals, imports and exports."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from afterword.api.library import ExportReport, ImportReport, Library, Reason
 from afterword.api.sources import WITHHELD_REMEDY
-from afterword.cli.output import print_json, print_table, record_json, say, warn
+from afterword.cli.output import for_reader, print_json, print_table, record_json, say, warn
 from afterword.records import Outcome
 from afterword.text.plurals import counted
 
@@ -23,20 +22,25 @@ _MAX_REASONS = 20
 _MAX_POSITIONS = 5
 
 
+def outcome_json(library: Library, outcome: Outcome) -> dict[str, object]:
+    record = {"id": outcome.id} if _hides_text(library, outcome) else record_json(outcome.record)
+    return {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
+
+
+def _hides_text(library: Library, outcome: Outcome) -> bool:
+    # An agent may not read forgotten text, which a proposal to restore it would echo.
+    return library.caller.is_agent and outcome.status in ("pending", "forgotten")
+
+
 def report_outcome(library: Library, outcome: Outcome, as_json: bool) -> None:
     """Print the outcome of a write, with any similar memories."""
-    record = record_json(outcome.record)
-    (hit,) = library.describe([outcome.record])
-    if library.caller.is_agent and outcome.status in ("pending", "forgotten"):
-        # An agent may not read forgotten text, which a proposal to restore it would echo.
-        record, hit = {"id": outcome.id}, replace(hit, title="")
     if as_json:
-        print_json(
-            {"status": outcome.status, **record, "similar": outcome.similar, "note": outcome.note}
-        )
+        print_json(outcome_json(library, outcome))
         return
+    (hit,) = library.describe([outcome.record])
+    title = "" if _hides_text(library, outcome) else hit.title
     verb = _VERBS.get(outcome.status, outcome.status.capitalize())
-    say(f"{verb} {hit.short_id}  {hit.title}".rstrip(), outcome.note)
+    say(f"{verb} {hit.short_id}  {title}".rstrip(), outcome.note and for_reader(outcome.note))
     is_held = outcome.status == "held"
     for each in outcome.similar:
         say(f"  similar to {each.short_id}  {each.date}  {each.text if is_held else each.title}")

@@ -19,9 +19,12 @@ from afterword.cli.review_items import (
     print_proposal,
     proposal_json,
 )
+from afterword.cli.wording import state_label
 from afterword.records import Kind, Memory
 
-commands = typer.Typer(help="Go through proposals, candidates, contradictions and stale memories.")
+commands = typer.Typer(
+    help="Keep, correct or remove what is unreviewed, contradictory or out of date."
+)
 
 Revisions = Annotated[
     list[str] | None,
@@ -47,7 +50,7 @@ def list_pending(
     everything: Annotated[bool, typer.Option("--all", help="Do not shorten the list.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List what waits for review: proposals, candidates, contradictions and stale memories."""
+    """List what is unreviewed, contradictory or out of date."""
     with open_library() as library:
         waiting = library.pending(everything=everything)
         issues, omitted = list_issues(library, everything=everything)
@@ -65,13 +68,19 @@ def list_pending(
     if omitted:
         say(f"{omitted:,} more are shown with --all.")
     is_empty = not (waiting or any(issues.values()))
+    if waiting and not library.caller.is_agent:
+        say(
+            "Keep:     afterword review keep ID",
+            'Correct:  afterword review approve ID --text "..."',
+            "Remove:   afterword review reject ID",
+        )
     say("Nothing is waiting for review." if is_empty else "Decide with: afterword review")
 
 
 @commands.command()
 def approve(
     record_id: RecordId,
-    text: Annotated[str | None, typer.Option(help="Approve it with this text instead.")] = None,
+    text: Annotated[str | None, typer.Option(help="Keep it with this text instead.")] = None,
     pin: Annotated[bool, typer.Option("--pin", help="Also inject it in every session.")] = False,
     into: Annotated[
         str | None,
@@ -80,7 +89,7 @@ def approve(
     revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Confirm a proposal, or an agent's note."""
+    """Keep an unreviewed memory or an excerpt, as it is or corrected."""
     with _open_at_revisions(revisions, record_id, into) as library:
         memory = library.approve(record_id, text=text, pinned=pin, into=into)
         _report(library, "approved", memory, as_json)
@@ -88,7 +97,7 @@ def approve(
 
 @commands.command()
 def reject(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
-    """Turn down a proposal, or an agent's note."""
+    """Remove an unreviewed memory or an excerpt."""
     with _open_at_revisions(revisions, record_id) as library:
         _report(library, "rejected", library.reject(record_id), as_json)
 
@@ -96,13 +105,18 @@ def reject(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = F
 @commands.command()
 def keep(
     record_id: RecordId,
-    over: Annotated[str, typer.Option(metavar="ID", help="The memory that it supersedes.")],
+    over: Annotated[
+        str | None, typer.Option(metavar="ID", help="A memory that contradicts it, to replace.")
+    ] = None,
     revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Settle a contradiction in favour of one memory."""
+    """Keep an unreviewed memory or an excerpt, or one of two that disagree."""
     with _open_at_revisions(revisions, record_id, over) as library:
-        _report(library, "kept", library.truth.keep(record_id, over=over), as_json)
+        kept = (
+            library.approve(record_id) if over is None else library.truth.keep(record_id, over=over)
+        )
+        _report(library, "kept", kept, as_json)
 
 
 @commands.command()
@@ -112,7 +126,7 @@ def both(
     revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Settle a seeming contradiction: both memories hold."""
+    """Keep both of two memories that only seem to disagree."""
     with _open_at_revisions(revisions, record_id, other) as library:
         pair = library.truth.keep_both(record_id, other)
     if as_json:
@@ -123,7 +137,7 @@ def both(
 
 @commands.command()
 def accept(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
-    """Say that a stale memory still holds, for its files as they are now."""
+    """Keep a memory although its files have changed."""
     with _open_at_revisions(revisions, record_id) as library:
         _report(library, "accepted", library.truth.accept(record_id), as_json)
 
@@ -157,7 +171,8 @@ def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> No
         print_json({"status": verdict, **record_json(memory)})
     else:
         (hit,) = library.describe([memory])
-        say(f"{verdict.capitalize()}. {hit.short_id} is {memory.state}: {hit.title}")
+        state = state_label(memory.state, memory.trust)
+        say(f"{verdict.capitalize()}. {hit.short_id} is {state}: {hit.title}")
         if memory.is_active and (memory.pinned or memory.kind is Kind.RULE):
             pinned = "pinned " if memory.pinned else ""
             say(f"It is a {pinned}{memory.scope} {memory.kind}.")

@@ -8,15 +8,23 @@ import typer
 
 from afterword.api.library import Library
 from afterword.api.truth import Conflict, Contradiction, Issue, StaleMemory, memories_of
-from afterword.cli.output import say, warn
+from afterword.cli.output import for_reader, say, warn
 from afterword.cli.review_items import list_issues, print_issue, print_proposal
 from afterword.errors import InvalidInput, NotFound, Refused
 from afterword.records import Memory, Trust
 from afterword.text.plurals import counted
 
-_PROPOSAL_CHOICES = ("approve", "edit", "merge", "pin", "reject", "skip", "quit")
+_PROPOSAL_CHOICES = ("keep", "correct", "remove", "merge", "pin", "skip", "quit")
 _CONTRADICTION_CHOICES = ("older", "newer", "both", "skip", "quit")
-_STALE_CHOICES = ("accept", "edit", "forget", "skip", "quit")
+_STALE_CHOICES = ("keep", "correct", "remove", "skip", "quit")
+# The commands' names for the same actions.
+_SYNONYMS = {
+    "approve": "keep",
+    "accept": "keep",
+    "edit": "correct",
+    "reject": "remove",
+    "forget": "remove",
+}
 
 
 def run(library: Library) -> None:
@@ -57,7 +65,7 @@ def _review_proposal(library: Library, record_id: str) -> str:
                 if verdict := _apply_choice(library, memory, _choose(_PROPOSAL_CHOICES)):
                     return verdict
         except (InvalidInput, NotFound, Refused) as error:
-            warn(str(error))
+            warn(for_reader(str(error)))
 
 
 def _review_issue(library: Library, original: Issue) -> str:
@@ -83,7 +91,7 @@ def _review_issue(library: Library, original: Issue) -> str:
                 else:
                     _resolve_contradiction(library, issue, choice)
         except (InvalidInput, NotFound, Refused) as error:
-            warn(str(error))
+            warn(for_reader(str(error)))
         else:
             return "decided"
     say("It has been dealt with meanwhile.")
@@ -91,12 +99,12 @@ def _review_issue(library: Library, original: Issue) -> str:
 
 
 def _resolve_stale(library: Library, memory: Memory, choice: str) -> None:
-    if choice == "forget":
+    if choice == "remove":
         library.forget(memory.id)
-    elif choice == "accept":
+    elif choice == "keep":
         library.truth.accept(memory.id)
     elif library.update(memory.id, text=_ask_text("New text", memory)).status == "unchanged":
-        raise InvalidInput("The text is as it was. If it still holds, accept it.")
+        raise InvalidInput("The text is as it was. If it still holds, keep it.")
 
 
 def _resolve_contradiction(library: Library, pair: Contradiction, choice: str) -> None:
@@ -114,26 +122,26 @@ def _choose(choices: Sequence[str], prefix: str = "") -> str:
     while True:
         # Match the whole input, not its first letter, or "abort" would approve.
         typed = typer.prompt(menu, "s").strip().lower() or "s"
-        for choice in choices:
-            if choice.startswith(typed):
+        for word, choice in [*zip(choices, choices, strict=True), *_SYNONYMS.items()]:
+            if word.startswith(typed) and choice in choices:
                 return choice
 
 
 def _apply_choice(library: Library, memory: Memory, choice: str) -> str | None:
     """Apply a choice to a proposal. Returns the outcome, or None to show the proposal again."""
-    if choice in ("approve", "pin"):
+    if choice in ("keep", "pin"):
         library.approve(memory.id, pinned=choice == "pin")
-    elif choice == "reject":
+    elif choice == "remove":
         library.reject(memory.id)
     elif choice == "merge":
         if (target := _ask_target(library, memory)) is None:
             return None
         (hit,) = library.describe([target])
         say(f"{hit.short_id} says: {hit.text}", *library.truth.side_effects(target, [memory]))
-        text = _ask_text("The merged text (Enter takes the proposal's)", memory)
+        text = _ask_text("The merged text (Enter takes the new one)", memory)
         with library.as_shown({target.id: target.revision}):
             library.approve(memory.id, into=target.id, text=text)
-    elif choice == "edit":
+    elif choice == "correct":
         edited = library.update(memory.id, text=_ask_text("New text (Enter keeps it)", memory))
         # Editing an agent's note confirms it, while a proposal still needs its verdict.
         is_confirmed = isinstance(edited.record, Memory) and edited.record.trust is Trust.CONFIRMED
@@ -151,7 +159,7 @@ def _ask_target(library: Library, memory: Memory) -> Memory | None:
         try:
             return library.active_memory(into)
         except (NotFound, Refused) as error:
-            warn(str(error))
+            warn(for_reader(str(error)))
             suggestion = ""
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from afterword.api.library import Library
 from afterword.api.truth import Conflict, Issue, StaleMemory
 from afterword.cli.output import print_table, record_json
+from afterword.cli.wording import trust_label
 from afterword.records import Memory, local_day
 from afterword.text.titles import starts_with_title, truncate
 
@@ -44,10 +45,10 @@ def print_proposal(library: Library, memory: Memory) -> None:
     """Print a pending memory with its effect, its evidence and similar memories."""
     (hit,) = library.describe([memory])
     title = [] if starts_with_title(hit.text, hit.title) else [hit.title]
-    until = f" until {local_day(memory.expires)}" if memory.expires else ""
+    until = f" (until {local_day(memory.expires)})" if memory.expires else ""
     rows = [
         [hit.short_id, "\n".join([*title, hit.text])],
-        ["Effect", f"{library.effect_of(memory)} ({memory.track}, {memory.lifecycle}{until})"],
+        ["If kept", library.effect_of(memory) + until],
     ]
     for message in library.describe(library.show(memory.id).messages[-_MAX_EVIDENCE:]):
         rows.append(
@@ -127,5 +128,5 @@ def issue_json(issue: Issue) -> dict[str, object]:
 def _row(library: Library, label: str, memory: Memory) -> list[str]:
     (hit,) = library.describe([memory])
     title = [] if starts_with_title(hit.text, hit.title) else [hit.title]
-    head = f"{hit.short_id} {hit.date} {hit.trust} {hit.scope} {hit.kind}"
+    head = f"{hit.short_id} {hit.date} {trust_label(hit.trust)} {hit.scope} {hit.kind}"
     return [label, "\n".join([head, *title, hit.text])]

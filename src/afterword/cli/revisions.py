@@ -8,6 +8,7 @@ from afterword.api.truth import LogEntry
 from afterword.cli.common import AsJson, RecordId, open_library
 from afterword.cli.output import print_json, say
 from afterword.cli.reports import report_outcome
+from afterword.cli.wording import author_label
 from afterword.text.diff import diff_lines
 from afterword.text.titles import starts_with_title
 
@@ -24,7 +25,8 @@ def log(record_id: RecordId, as_json: AsJson = False) -> None:
         return
     for entry in entries:
         when = f"{entry.time.astimezone():%Y-%m-%d %H:%M}"
-        action = f"{entry.action} by the {entry.author}" + (" (imported)" if entry.imported else "")
+        author = f"the {entry.author}" if library.caller.is_agent else author_label(entry.author)
+        action = f"{entry.action} by {author}" + (" (imported)" if entry.imported else "")
         say(f"{entry.number}  {when}  {action}")
         say(*(f"    {line}" for line in _format_entry(entry, is_first=entry is entries[0])), "")
     if len(entries) > 1:

@@ -12,6 +12,7 @@ from afterword.cli.output import print_json, record_json, say
 from afterword.cli.reports import (
     MAX_LISTED,
     describe_project,
+    outcome_json,
     print_items,
     report_outcome,
     report_quotes,
@@ -19,6 +20,7 @@ from afterword.cli.reports import (
     report_removal,
 )
 from afterword.cli.stdin import text_or_stdin
+from afterword.cli.wording import next_steps, state_label
 from afterword.errors import NotFound, Refused
 from afterword.records import Importance, Kind, Placement
 from afterword.text.plurals import counted
@@ -91,6 +93,9 @@ def remember(
             expires=expires,
         )
         report_outcome(library, outcome, as_json)
+        if outcome.status == "stored" and not (as_json or library.caller.is_agent):
+            (hit,) = library.describe([outcome.record])
+            say(*next_steps([hit], hit.short_id))
 
 
 @commands.command()
@@ -110,13 +115,16 @@ def update(
     triggers: Triggers = None,
     anchors: Anchors = None,
     expires: Expires = None,
-    place: Annotated[Placement | None, typer.Option(help="How to settle a held memory.")] = None,
+    place: Annotated[
+        Placement | None,
+        typer.Option(help="What to do with a new memory that resembles an older one."),
+    ] = None,
     targets: Annotated[
         list[str] | None, typer.Option("--target", metavar="ID", help="The memory for --place.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a memory. Its earlier revisions are kept."""
+    """Correct a memory, or keep an excerpt in your own words. Earlier versions are kept."""
     if targets and not place:
         raise typer.BadParameter("it goes with --place", param_hint="--target")
     with open_library() as library:
@@ -140,23 +148,39 @@ def update(
 
 @commands.command()
 def forget(
-    record_id: OptionalRecordId = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="One or more ids, or their first characters."),
+    ] = None,
     session: SessionOption = None,
     project: WholeProject = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stop recalling a record, a session or this project. `restore` or `undo` brings it back."""
-    _require_one(record_id, session, project)
+    """Remove memories, excerpts, messages, a session or this project from recall.
+
+    One `undo` brings them all back. If one id is wrong, nothing is removed.
+    """
+    _require_one(ids[0] if ids else None, session, project)
     with open_library() as library:
-        if record_id:
-            report_outcome(library, library.forget(record_id), as_json)
+        if not ids:
+            removal = library.history.forget(session)
+            report_removal("forgotten", removal, as_json)
+            is_changed = bool(removal.memories or removal.messages)
         else:
-            report_removal("forgotten", library.history.forget(session), as_json)
+            outcomes = library.forget_all(ids)
+            if as_json and len(ids) > 1:
+                print_json({"outcomes": [outcome_json(library, x) for x in outcomes]})
+                return
+            for outcome in outcomes:
+                report_outcome(library, outcome, as_json)
+            is_changed = any(x.note != "It was forgotten already." for x in outcomes)
+    if is_changed and not (as_json or library.caller.is_agent):
+        say("`afterword undo` takes this back.")
 
 
 @commands.command()
 def restore(record_id: RecordId, as_json: AsJson = False) -> None:
-    """Bring back a record that was forgotten, superseded or rejected, or has expired."""
+    """Bring back what was removed or replaced, or has expired."""
     with open_library() as library:
         report_outcome(library, library.restore(record_id), as_json)
 
@@ -177,7 +201,10 @@ def undo(
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
         for record, hit in zip(records, library.describe(records[:MAX_LISTED]), strict=False):
-            say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
+            state = f"{record.state}, {hit.trust}"
+            if not library.caller.is_agent:
+                state = state_label(record.state, hit.trust)
+            say(f"  {hit.short_id}  {hit.title}  (now {state})")
         print_items(
             "The import also brought these, which stay until you remove them:", undone.side_effects
         )

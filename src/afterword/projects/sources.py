@@ -43,7 +43,7 @@ class FolderBinding:
 def add(
     workspace: Workspace, folder: Path, *, personal: bool, progress: Progress | None
 ) -> FolderBinding:
-    """Bind the folder or file, or read it again if it is bound, and return once it is searchable."""
+    """Bind the path, or read it again if it is bound, and return once it is searchable."""
     path = str(folder.expanduser().resolve())
     if not _is_readable(Path(path)) or replace_invalid_characters(path) != path:
         raise InvalidInput(f"{folder} is not a folder or a Markdown file (.md). Check the path.")

@@ -20,7 +20,8 @@ from afterword.recall.sources.portable_selection import (
     is_published_duplicate,
 )
 from afterword.recall.sources.tencentdb import TencentDBRetriever
-from afterword.records import Message, record_time
+from afterword.records import Message, PublishedMemory, Record, record_time
+from afterword.store.listings import LabelFilter
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
 from afterword.text.date_ranges import DateRange
@@ -31,6 +32,7 @@ OVERFETCH = 5
 """How many extra candidates are ranked, so that a newer version can overtake an older one."""
 
 _Corpus = Literal["memory", "passage"]
+_Sizes = dict[_Corpus, Mapping[int, int]]
 _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
 
 
@@ -47,32 +49,16 @@ def search(
     facts, external_messages = (
         tencentdb.ranked(tables, view, query, limit, date_range) if tencentdb else ([], [])
     )
+    sizes = {corpus: _eligible_sizes(tables, view, corpus, date_range) for corpus in _CORPORA}
     if date_range and not query.text:
-        return best_first(
-            [*_list_date_range(tables, view, date_range, limit), *facts, *external_messages]
-        )[:limit]
-    searches = {
-        corpus: CorpusSearch(
-            tables, corpus, _eligible_sizes(tables, view, corpus, date_range), query
-        )
-        for corpus in _CORPORA
-    }
+        listed = _list_date_range(tables, view, date_range, sizes, limit)
+        return best_first([*listed, *facts, *external_messages])[:limit]
+    searches = _start_searches(tables, query, sizes)
     within = (
         tables.messages.docs_between(view, date_range.start, date_range.end) if date_range else None
     )
     history = HistorySearch(tables, view, query, within=within)
-    boosts: dict[_Corpus, dict[str, Mapping[int, float]]] = {
-        corpus: {"time": _date_boosts(tables, corpus, query)} for corpus in _CORPORA
-    }
-    if deep:
-        from afterword.recall.rank_graph import SEED_HITS, one_hop_scores  # Seldom asked for.
-
-        best = [x.record for one in searches.values() for x in one.ranked(SEED_HITS)]
-        for corpus, scores in one_hop_scores(tables, view, query, best).items():
-            boosts[corpus]["graph"] = scores
-    pages = drop_published_duplicates(
-        tables, view, searches["passage"].ranked(limit + OVERFETCH, boosts["passage"])
-    )
+    memories, pages = _rank_corpora(tables, view, query, limit, deep, searches)
     messages, excerpts = history.ranked(limit), []
     # A query with a date asks what was true then, so later statements are not added.
     if not (date_range or query.date_ranges):
@@ -82,13 +68,41 @@ def search(
             x for x in fixes_and_commits(tables, view, query, limit) if x.record.id not in ids
         ]
     candidates = [
-        *rerank_near_duplicates(
-            searches["memory"].ranked(limit + OVERFETCH, boosts["memory"]), query.terms
-        ),
+        *memories,
         *apply_discount([*pages, *facts], PASSAGE_DISCOUNT),
         *apply_discount([*messages, *excerpts, *external_messages], HISTORY_DISCOUNT),
     ]
     return best_first(candidates)[:limit]
+
+
+def search_labelled(
+    tables: Tables,
+    view: Visibility,
+    query: Query,
+    limit: int,
+    date_range: DateRange | None,
+    deep: bool,
+    labels: LabelFilter,
+) -> list[ScoredRecord]:
+    """Like `search`, among the memories with these labels, a team's too. Nothing else has any."""
+    published = tables.passages.by_docs(tables.published.docs(view, kind=labels.kind))
+    docs: dict[_Corpus, set[int]] = {
+        "memory": tables.listings.labelled(labels, "doc"),
+        "passage": {
+            doc
+            for doc, x in published.items()
+            if isinstance(x, PublishedMemory) and labels.matches(x.kind, x.tags)
+        },
+    }
+    sizes: _Sizes = {}
+    for corpus, matching in docs.items():
+        eligible = _eligible_sizes(tables, view, corpus, date_range) if matching else {}
+        sizes[corpus] = {doc: eligible[doc] for doc in eligible.keys() & matching}
+    if date_range and not query.text:
+        return _by_date(_newest(tables, view, sizes, limit), limit)
+    searches = _start_searches(tables, query, sizes)
+    memories, pages = _rank_corpora(tables, view, query, limit, deep, searches)
+    return best_first([*memories, *apply_discount(pages, PASSAGE_DISCOUNT)])[:limit]
 
 
 def search_memories(
@@ -111,6 +125,35 @@ def similar_memories(tables: Tables, view: Visibility, query: Query) -> list[Sco
             and dice_similarity(terms, term_set(each.record.text)) >= NEAR_DUPLICATE_OVERLAP
         )
     ]
+
+
+def _start_searches(tables: Tables, query: Query, sizes: _Sizes) -> dict[_Corpus, CorpusSearch]:
+    return {corpus: CorpusSearch(tables, corpus, sizes[corpus], query) for corpus in _CORPORA}
+
+
+def _rank_corpora(
+    tables: Tables,
+    view: Visibility,
+    query: Query,
+    limit: int,
+    deep: bool,
+    searches: Mapping[_Corpus, CorpusSearch],
+) -> tuple[list[ScoredRecord], list[ScoredRecord]]:
+    """Return the best memories, and the best passages."""
+    boosts: dict[_Corpus, dict[str, Mapping[int, float]]] = {
+        corpus: {"time": _date_boosts(tables, corpus, query)} for corpus in _CORPORA
+    }
+    if deep:
+        from afterword.recall.rank_graph import SEED_HITS, one_hop_scores  # Seldom asked for.
+
+        best = [x.record for one in searches.values() for x in one.ranked(SEED_HITS)]
+        for corpus, scores in one_hop_scores(tables, view, query, best).items():
+            boosts[corpus]["graph"] = scores
+    pages = drop_published_duplicates(
+        tables, view, searches["passage"].ranked(limit + OVERFETCH, boosts["passage"])
+    )
+    memories = searches["memory"].ranked(limit + OVERFETCH, boosts["memory"])
+    return rerank_near_duplicates(memories, query.terms), pages
 
 
 def _eligible_sizes(
@@ -136,22 +179,27 @@ def _date_boosts(tables: Tables, corpus: _Corpus, query: Query) -> dict[int, flo
 
 
 def _list_date_range(
-    tables: Tables, view: Visibility, date_range: DateRange, limit: int
+    tables: Tables, view: Visibility, date_range: DateRange, sizes: _Sizes, limit: int
 ) -> list[ScoredRecord]:
     """List a date range's records: memories and passages, the person's messages, then replies."""
-    records = [
-        record
-        for corpus in _CORPORA
-        for record in tables.corpus(corpus)
-        .by_docs(sorted(_eligible_sizes(tables, view, corpus, date_range))[-limit:])
-        .values()
-        if not is_published_duplicate(tables, view, record)
-    ]
     docs = tables.messages.docs_between(
         view, date_range.start, date_range.end, limit, users_first=True
     )
-    records += tables.messages.searchable(view, docs).values()
-    records.sort(key=record_time, reverse=True)
+    messages = tables.messages.searchable(view, docs).values()
+    return _by_date([*_newest(tables, view, sizes, limit), *messages], limit)
+
+
+def _newest(tables: Tables, view: Visibility, sizes: _Sizes, limit: int) -> list[Record]:
+    return [
+        record
+        for corpus in _CORPORA
+        for record in tables.corpus(corpus).by_docs(sorted(sizes[corpus])[-limit:]).values()
+        if not is_published_duplicate(tables, view, record)
+    ]
+
+
+def _by_date(records: list[Record], limit: int) -> list[ScoredRecord]:
+    records = sorted(records, key=record_time, reverse=True)
 
     def score(record: object) -> float:
         if not isinstance(record, Message):

@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal, NamedTuple
 
 import apsw
 
@@ -58,6 +60,16 @@ class MemoryFilter:
     parent: str | None = None
 
 
+class LabelFilter(NamedTuple):
+    """Selects the memories that are of `kind` and have all `tags`, in upper or lower case."""
+
+    kind: Kind | None = None
+    tags: tuple[str, ...] = ()
+
+    def matches(self, kind: Kind, tags: Iterable[str]) -> bool:
+        return self.kind in (None, kind) and {*map(str.lower, self.tags)} <= {*map(str.lower, tags)}
+
+
 class Listings:
     """Lists memories and messages by row number, so that a caller loads only one page of them."""
 
@@ -96,6 +108,24 @@ class Listings:
         condition = IS_RECALLABLE if recallable else IS_RETIRED_MEMORY if retired else IS_ACTIVE
         query = f"SELECT rowid AS n FROM memories WHERE {condition} ORDER BY created, head"
         return self._select_rowids(query, visibility.bindings)
+
+    def labelled(self, labels: LabelFilter, column: Literal["rowid", "doc"]) -> set[int]:
+        """Return that column of the matching memories, in any project and state."""
+        conditions = ["kind = :kind" if labels.kind else "true"]
+        # Tags are indexed with the text, so only the bodies that have their words are read.
+        tag_terms = terms(" ".join(labels.tags).lower())
+        conditions += [_MATCHES.format("tags")] if tag_terms else []
+        bindings = {"kind": labels.kind, "tags": _match_all(tag_terms)}
+        where = " AND ".join(conditions)
+        if not labels.tags:
+            query = f"SELECT {column} AS n FROM memories WHERE {where}"
+            return set(self._select_rowids(query, bindings))
+        rows = self._connection.execute(
+            f"""SELECT memories.{column}, kind, body ->> 'tags' FROM memories
+                CROSS JOIN bodies ON n = head WHERE {where}""",
+            bindings,
+        )
+        return {x for x, kind, tags in rows if labels.matches(kind, json.loads(tags or "[]"))}
 
     def id_at(self, row: int) -> str:
         return str(self._connection.execute("SELECT id FROM memories WHERE rowid = ?", (row,)).get)

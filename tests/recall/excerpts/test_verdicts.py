@@ -145,3 +145,23 @@ def test_purging_an_approved_one_erases_what_it_quoted(past, exchange):
 def test_purging_a_hand_off_spares_the_messages_that_it_does_not_quote(past, exchange):
     past.library.purge(past.excerpts("hand-off")[0].id)
     assert (is_recalled(past), is_anywhere(past.library, "Moved the fonts")) == (True, False)
+
+
+def test_update_corrects_it_as_one_change(past, exchange, agent):
+    corrected = "The thumbnail worker dies with exit code 137 unless its cache is off."
+    shown = run("show", exchange.short_id).out
+    assert "You said:" in shown and f"afterword update {exchange.short_id} --text" in shown
+    with pytest.raises(Refused):
+        agent.update(exchange.id, text=corrected)
+    assert run("update", exchange.short_id, "--text", corrected).code == 0
+    assert (is_recalled(past), texts(past.library.memories())) == (False, [corrected])
+    past.library.undo()
+    assert (is_recalled(past), past.library.memories()) == (True, [])
+
+
+def test_it_is_forgotten_together_with_a_message_that_it_quotes(past, exchange):
+    prompt = past.library.show(exchange.id).messages[0]
+    assert run("forget", prompt.id, exchange.short_id).code == 0
+    assert not is_recalled(past)
+    past.library.undo()
+    assert is_recalled(past)

@@ -51,6 +51,9 @@ READ_ONLY_COMMANDS: dict[str, AllowedArguments | None] = {
     "inject --check": AllowedArguments(("--targets", "--id", "--auto"), takes_operands=True),
 }
 
+# Options that show an agent more than its own project.
+PERSON_ONLY_OPTIONS = {"recall": "--all-projects"}
+
 EQUIVALENT_TOOLS = {
     "remember": "memory_remember",
     "update": "memory_update",
@@ -96,6 +99,8 @@ def denial_reason(arguments: Sequence[Word]) -> str | None:
     # Later in the line, `--help` could be an option's value, or belong to `vault run`'s program.
     if rest and rest[0].text in _HELP:
         return None
+    if (option := PERSON_ONLY_OPTIONS.get(name)) and any(word.text == option for word in rest):
+        return f"`afterword {name} {option}`: an agent reads only its own project. {ASK_THE_PERSON}"
     if name in READ_ONLY_COMMANDS:
         limits = READ_ONLY_COMMANDS[name]
         if limits is None or all(map(limits.allows, rest)):
