@@ -71,6 +71,7 @@ def _section(command: Any, name: str) -> str:
     for parameter in command.params:
         if parameter.param_type_name == "argument":
             label = (parameter.metavar or parameter.name).upper().strip("[]")
+            label += "..." if parameter.nargs == -1 and not label.endswith("...") else ""
             usage.append(label if parameter.required else f"[{label}]")
         elif parameter.name == "as_json":
             continue

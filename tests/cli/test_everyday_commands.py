@@ -15,6 +15,7 @@ from afterword.agent.guard.shell_words import Word
 from afterword.cli import columns
 from afterword.cli.app import build
 from afterword.cli.command_groups import GROUPS
+from afterword.cli.output import hit_cells
 from afterword.errors import InvalidInput, Refused
 
 JARGON = re.compile(r"the person\b|proposal|candidate|lifecycle|capsule|\bheld\b|\btracks?\b", re.I)
@@ -116,6 +117,21 @@ def test_a_person_reads_unreviewed_and_learns_what_to_do(library, agent):
     assert not JARGON.search(run("review", "list").out + run("status").out + run("doctor").out)
     assert run("review", "keep", note.id).code == 0
     assert "Keep:" not in run("list").out
+
+
+def test_an_empty_list_points_to_what_there_is(library):
+    import_rows(library, message("deploys are slow"))
+    library.suggest("Tea is at four")
+    out = run("list").out
+    assert "afterword recall" in out and "1 unreviewed" in out
+
+
+def test_a_long_question_does_not_push_out_its_answer(past, monkeypatch):
+    monkeypatch.chdir(past.project)
+    question = "the thumbnail worker dies with exit code 137 " + "every single time, " * 14
+    past.session((question, "The kernel kills it, because it loads the scan. Set VIPS_DISC=50m."))
+    hits = past.library.context("thumbnail worker dies with exit code 137").hits
+    assert "VIPS_DISC" in hit_cells(hits[0])[-1]
 
 
 def test_an_agents_shell_reads_what_it_did_before(agent, monkeypatch):

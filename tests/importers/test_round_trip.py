@@ -129,7 +129,7 @@ def test_log_says_that_a_file_told_it(library, project, monkeypatch):
     monkeypatch.chdir(project)
     revised = {"action": "remember", "author": "agent", "time": "2026-03-05"}
     import_rows(library, {"text": "Fonts load from the CDN", "revised": revised})
-    assert "remember by the agent (imported)" in run("log", library.memories()[0].id).out
+    assert "remember by an agent (imported)" in run("log", library.memories()[0].id).out
 
 
 def test_a_past_gives_a_file_no_powers(library, agent):

@@ -45,8 +45,8 @@ def status(as_json: AsJson = False) -> None:
         )
         model = _join_sentences(report.model.detail, report.model.remedy)
         if report.unembedded:
-            waiting = counted(report.unembedded, "record has", "records have")
-            model += f" {waiting} no vector of this model yet; `afterword model install` adds them."
+            waiting = counted(report.unembedded, "record is", "records are")
+            model += f" {waiting} found by keyword only, until you run `afterword model install`."
         mode = report.mode + (", strict" if report.strict else "")
         unchecked = f" ({report.unchecked_pages:,} pages not checked; `afterword doctor` reads all)"
         location = report.library + (unchecked if report.unchecked_pages else "")

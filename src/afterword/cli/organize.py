@@ -21,7 +21,7 @@ _MAX_INDENT = 12
 @commands.command()
 def tree(
     root: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="A memory or topic to start from.")
+        str | None, typer.Argument(metavar="ID", help="A memory or topic to start from.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,7 +47,7 @@ def tree(
 def attach(
     record_id: RecordId,
     parent: Annotated[
-        str | None, typer.Argument(metavar="[PARENT]", help="A memory's id, or a topic.")
+        str | None, typer.Argument(metavar="PARENT", help="A memory's id, or a topic.")
     ] = None,
     top: Annotated[bool, typer.Option("--top", help="Take it away from its parent.")] = False,
     as_json: AsJson = False,

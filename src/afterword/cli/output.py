@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any
 
-from afterword.cli.wording import UNREVIEWED, full_text, to_person, trust_label
+from afterword.cli.wording import UNREVIEWED, labelled_parts, to_person, trust_label
 from afterword.host_specs.shell_caller import shell_caller
 from afterword.records import Excerpt, Hit, Progress, Record, Scope, Trust, as_dict
 from afterword.text.escaping import escape_controls
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 HIT_HEADINGS = ("Id", "Date", "Trust", "Kind")
 
 _EXCERPT_LENGTH = 240
+_MIN_PART_LENGTH = 150
 _STYLES = {
     "confirmed": "green",
     "ok": "green",
@@ -99,8 +100,10 @@ def hit_cells(
 ) -> list[str]:
     """Return a hit's table row. With `why`, include each retriever's share of the score."""
     labels = ["personal", *hit.marks] if hit.scope is Scope.PERSONAL else list(hit.marks)
-    text = hit.text if for_agent else full_text(hit)
-    lines = [truncate(text, _EXCERPT_LENGTH)] if with_text else []
+    # Each part is shortened by itself, or a long question would push out its answer.
+    texts = [hit.text] if for_agent else labelled_parts(hit)
+    length = max(_EXCERPT_LENGTH // len(texts), _MIN_PART_LENGTH)
+    lines = [truncate(text, length) for text in texts] if with_text else []
     if not (with_text and starts_with_title(hit.text, hit.title)):
         lines.insert(0, hit.title)
     lines[0] += f" ({', '.join(labels)})" if labels else ""

@@ -20,7 +20,7 @@ commands = typer.Typer(help="List and manage projects.", no_args_is_help=True)
 
 ProjectArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[PROJECT]", help="Its name, id or folder. This one by default."),
+    typer.Argument(metavar="PROJECT", help="Its name, id or folder. This one by default."),
 ]
 
 

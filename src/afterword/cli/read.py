@@ -21,7 +21,7 @@ from afterword.cli.output import (
     say,
     warn,
 )
-from afterword.cli.wording import author_label, full_text, next_steps, state_label, trust_label
+from afterword.cli.wording import author_label, labelled_parts, next_steps, state_label, trust_label
 from afterword.records import (
     Detail,
     Excerpt,
@@ -56,7 +56,7 @@ TagFilter = Annotated[
 @commands.command()
 def recall(
     query: Annotated[
-        str, typer.Argument(metavar="[QUERY]", help="Words or a question, or - for standard input.")
+        str, typer.Argument(metavar="QUERY", help="Words or a question, or - for standard input.")
     ] = "",
     limit: Annotated[
         int | None, typer.Option(min=1, max=MAX_RECALL_LIMIT, help="Most hits: 5, or 15 if deep.")
@@ -168,9 +168,13 @@ def list_memories(
 
 def _no_memories(library: Library) -> str:
     line = 'No memories here yet. Try: afterword remember "..."'
-    if library.caller.is_agent or not library.history.sessions():
+    if library.caller.is_agent:
         return line
-    return f'{line}\nPast sessions are recalled all the same. Search them: afterword recall "..."'
+    if library.history.sessions():
+        line += '\nPast sessions are recalled all the same. Search them: afterword recall "..."'
+    if waiting := len(library.pending(everything=True)):
+        line += f"\n{waiting:,} unreviewed, to keep, correct or remove: afterword review"
+    return line
 
 
 def _print_records(library: Library, records: Sequence[Record], *, with_text: bool) -> list[Hit]:
@@ -186,7 +190,7 @@ def _print_detail(library: Library, detail: Detail) -> None:
     record = detail.record
     (hit,) = library.describe([record])
     is_agent = library.caller.is_agent
-    text = labelled_text(hit) if is_agent else full_text(hit)
+    text = labelled_text(hit) if is_agent else "\n".join(labelled_parts(hit))
     say(*([] if starts_with_title(hit.text, hit.title) else [hit.title, ""]), text, "")
     fields: dict[str, str | None] = {"Id": record.id, "Date": hit.date, "Trust": hit.trust}
     fields |= {"State": ", ".join(dict.fromkeys([record.state, *hit.marks])), "Ref": record.ref}
@@ -234,7 +238,7 @@ def _print_detail(library: Library, detail: Detail) -> None:
 @commands.command()
 def graph(
     entity: Annotated[
-        str | None, typer.Argument(metavar="[ENTITY]", help="A path, identifier, service or tag.")
+        str | None, typer.Argument(metavar="ENTITY", help="A path, identifier, service or tag.")
     ] = None,
     depth: Annotated[int, typer.Option(min=1, max=MAX_GRAPH_DEPTH, help="How many hops.")] = 1,
     link: Annotated[

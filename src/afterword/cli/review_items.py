@@ -51,12 +51,9 @@ def print_proposal(library: Library, memory: Memory) -> None:
         ["If kept", library.effect_of(memory) + until],
     ]
     for message in library.describe(library.show(memory.id).messages[-_MAX_EVIDENCE:]):
-        rows.append(
-            [
-                "Evidence",
-                f"{message.date} {message.kind}: {truncate(message.text, _EXCERPT_LENGTH)}",
-            ]
-        )
+        is_same = message.text.split() == hit.text.split()
+        said = "these very words" if is_same else truncate(message.text, _EXCERPT_LENGTH)
+        rows.append(["Evidence", f"{message.date} {message.kind}: {said}"])
     for rival in library.related_memories(memory):
         rows.append(
             [

@@ -39,7 +39,7 @@ def revert(
     revision: Annotated[
         str | None,
         typer.Argument(
-            metavar="[REVISION]", help="Its number in `log`. By default, the last that differs."
+            metavar="REVISION", help="Its number in `log`. By default, the last that differs."
         ),
     ] = None,
     as_json: AsJson = False,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from afterword.records import Author, Hit, Kind, Role, State, Trust
-from afterword.text.escaping import labelled_text
 
 UNREVIEWED = "unreviewed"
 
@@ -20,6 +19,11 @@ _PHRASES = {
     ),
     "Reject the proposal.": "Remove the unreviewed change.",
     "Or reject this proposal.": "Or remove this unreviewed change.",
+    " is a message in history, not a memory.": (
+        " is a message in history, not a memory. Use `afterword remember` to keep what it says, "
+        "or `afterword forget` to remove it."
+    ),
+    "Give a new text or another field.": 'Add --text "...", or another option.',
     "proposal waits for review": "memory is unreviewed",
     "proposals wait for review": "memories are unreviewed",
 }
@@ -46,11 +50,11 @@ def state_label(state: State, trust: Trust) -> str:
     return {State.SUPERSEDED: "replaced", State.APPLIED: "merged"}.get(state, state)
 
 
-def full_text(hit: Hit) -> str:
-    """Return a hit's text, with a labelled line for each part if it has several."""
+def labelled_parts(hit: Hit) -> list[str]:
+    """Return a hit's text, or its parts with their labels if it has several."""
     if len(hit.parts) < 2:
-        return labelled_text(hit)
-    return "\n".join(f"{_ROLES.get(x.role, x.role.capitalize())}: {x.text}" for x in hit.parts)
+        return [hit.text]
+    return [f"{_ROLES.get(x.role, x.role.capitalize())}: {x.text}" for x in hit.parts]
 
 
 def next_steps(hits: Sequence[Hit], record_id: str = "ID") -> list[str]:

@@ -49,7 +49,7 @@ Expires = Annotated[
 ]
 
 OptionalRecordId = Annotated[
-    str | None, typer.Argument(metavar="[ID]", help="An id, or its first characters.")
+    str | None, typer.Argument(metavar="ID", help="An id, or its first characters.")
 ]
 SessionOption = Annotated[
     str | None, typer.Option(metavar="ID", help="A whole session, by its id or a message's.")
@@ -150,7 +150,7 @@ def update(
 def forget(
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="One or more ids, or their first characters."),
+        typer.Argument(metavar="ID", help="One or more ids, or their first characters."),
     ] = None,
     session: SessionOption = None,
     project: WholeProject = False,
@@ -188,7 +188,7 @@ def restore(record_id: RecordId, as_json: AsJson = False) -> None:
 @commands.command()
 def undo(
     record_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Undo the latest change to this memory.")
+        str | None, typer.Argument(metavar="ID", help="Undo the latest change to this memory.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -247,6 +247,7 @@ def test_every_real_command_is_classified_on_purpose():
 def test_a_command_that_is_allowed_with_any_option_has_only_reading_ones():
     reading = {"--json", "--limit", "--scope", "--date", "--deep", "--why", "--retired", "--all"}
     reading |= {"--as-of", "--depth", "--since", "--days", "--session"}
+    reading |= {"--kind", "--tag", "--all-projects"}
     for name, command in real_commands(typer.main.get_command(build())):
         if allowlist.READ_ONLY_COMMANDS.get(name, allowlist.AllowedArguments()) is None:
             options = {x for each in command.params for x in each.opts if x.startswith("--")}
