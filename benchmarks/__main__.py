@@ -44,7 +44,7 @@ from benchmarks.workload import Workload
 PARTS = ("quality", "peers", "gate", "speed", "hooks", "versus", "harvest", "candidates")
 PARTS += ("relay", "sync", "page", "secrets", "stories", "sessions", "moves", "cold", "footprint")
 PARTS += ("commands", "triggers", "notes", "hosts", "clients")
-PLOT = sandbox.ROOT / "docs" / "benchmarks.svg"
+PLOT = sandbox.ROOT / "docs" / "contributing" / "benchmarks.svg"
 _HARVEST_SECONDS = 3600
 
 

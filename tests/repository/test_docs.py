@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+DOCS = sorted(ROOT.glob("docs/**/*.md"))
+PAGES = [*ROOT.glob("*.md"), *DOCS]
+GENERATED = {"commands.md", "settings.md"}
 
 
 def read(page):
@@ -56,7 +58,13 @@ def test_the_readmes_stay_in_step():
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    assert [page for page in DOCS if f"]({page.relative_to(ROOT).as_posix()})" not in readme] == []
+
+
+def test_the_manual_stays_short():
+    manual = [page for page in ROOT.glob("docs/*.md") if page.name not in GENERATED]
+    assert 0 < len(manual) <= 20
+    assert sum(len(read(page).split()) for page in manual) <= 24_000
 
 
 def test_the_python_example_runs(project, monkeypatch, capsys):
@@ -90,7 +98,7 @@ def test_the_demo_injects_what_is_needed_and_leaves_nothing_behind(home, capsys)
 
 def test_the_architecture_page_names_every_package_and_only_files_that_exist():
     source = ROOT / "src" / "afterword"
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = read(ROOT / "docs" / "contributing" / "architecture.md")
     paths = set(re.findall(r"`([\w/]+(?:\.py|/))`", page))
     assert {f"{each.parent.name}/" for each in source.glob("*/__init__.py")} <= paths
     assert [x for x in paths if not (source / x).exists() and not (ROOT / x).exists()] == []
