@@ -210,7 +210,9 @@ def test_an_unknown_format_and_a_folder_of_other_files_are_left_alone(
     [('"fact"', "7"), ("[]", '["x"]'), ("[]", "3"), ("+00:00", ""), ("kind", "trust"), ("---", "")],
 )
 def test_the_documented_format_is_the_only_one(old, new):
-    page = (Path(__file__).parents[3] / "docs/contributing/file-formats.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/contributing/file-formats.md").read_text(
+        encoding="utf-8"
+    )
     example = re.search(r"```markdown\n(.*?)```", page, re.DOTALL)[1]
     assert revisions.parse(revisions.file_name(example), example.encode()).content.text == PORT
     other = example.replace(old, new)
