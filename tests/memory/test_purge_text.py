@@ -16,8 +16,11 @@ from support.library import as_agent, configure, import_rows, message, texts
 import afterword
 from afterword.errors import InvalidInput, Refused, SecretRefused
 from afterword.maintenance import daily_snapshot
+from afterword.records import now
 from afterword.store import cipher
 from afterword.store.outbox import OutboxMessage
+from afterword.store.sent_text import Segment
+from afterword.store.usage import UsageEvent
 from afterword.text import similarity
 
 # No rule for secrets knows it, and each of its words is looked for, since indexes keep those.
@@ -27,7 +30,7 @@ IN_BASE64 = base64.b64encode(f"ann:{VALUE}".encode()).decode()
 
 WITHOUT_FREE_TEXT = """keys log arrivals forks remote_batches remote_entries remote_messages
     remote_replaced remote_keyrings awaited_messages aliases tombstones ledger clearings uptimes
-    files_read marks uses touches excerpt_groups occupants origins session_starts
+    files_read marks uses touches sent_sources excerpt_groups occupants origins session_starts
     rejections rejections_read excluded_spans imported_periods sqlite_sequence
     sqlite_schema index_state distill_queue memory_part_vectors passage_part_vectors
     memory_vectors message_vectors passage_vectors excerpt_vectors excerpt_files"""
@@ -87,6 +90,8 @@ def leaked(past, library, tmp_path):
         request = tables.distill_requests.begin("codex", "p", 1)
         tables.distill_requests.end(request, 0, 0, 0, f"The provider says: {VALUE}")
         tables.session_state.put("s", {"goals": [VALUE]})
+        use = tables.usage.add("p", UsageEvent("search", "s", "codex", now().timestamp()))
+        tables.sent.add(use, [Segment(f"A legacy row: {json.dumps(VALUE)}")])
     (tmp_path / "other").mkdir()
     with afterword.open(tmp_path / "other") as other:
         configure(other, for_project=True, task=VALUE)

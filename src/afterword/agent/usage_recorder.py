@@ -4,14 +4,17 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from afterword.agent.inputs import Session
+from afterword.agent.sent_segments import Sent, is_purged, segments_of
 from afterword.errors import AfterwordError
+from afterword.memory.private_saves import markers_after_stop
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.register_checkout import register
 from afterword.recall.render import TITLE_ONLY
-from afterword.records import Author, Caller, Context, Hit, State
+from afterword.records import Author, Caller, Context, ExcerptKind, Hit
 from afterword.runtime.resources import Runtime
 from afterword.runtime.workspace import Workspace
 from afterword.store.tables import Tables
@@ -34,6 +37,7 @@ LOCK_TIMEOUT_SECONDS = 0.05
 # The score components that are retrievers. The others only rerank what these have found.
 _RETRIEVERS = ("keyword", "trigger", "meaning", "time", "graph", "remote", "context")
 _MAX_BUFFERED = 1000
+_EXCERPT_KINDS = frozenset(ExcerptKind)
 
 
 class BufferedUsage(NamedTuple):
@@ -44,6 +48,7 @@ class BufferedUsage(NamedTuple):
     prompt: str = ""
     identity: tuple[str, ...] = ()
     """The key that will identify the prompt in history, if the host provides one."""
+    sent: Sent | None = None
 
 
 class UsageRecorder:
@@ -57,6 +62,7 @@ class UsageRecorder:
         self._host = host
         self._buffer: deque[BufferedUsage] = deque(maxlen=_MAX_BUFFERED)
         self._counts: dict[str, tuple[Session, Counter[str]]] = {}
+        self._in_private_turn: dict[str, bool] = {}
 
     def fired(self, injection: "Injection") -> None:
         """Count the triggers that ran for an injection, whether or not it will be delivered."""
@@ -72,6 +78,7 @@ class UsageRecorder:
     ) -> None:
         if context.status in ("found", "no match"):
             self._count(session, "prompt")
+        put_bounded(self._in_private_turn, _name_of(session), is_private(prompt), _MAX_BUFFERED)
         retrieved = context.retrieved or {}
         touches = [
             RecordTouch(record, "retrieved", _retrievers(score_parts))
@@ -94,7 +101,15 @@ class UsageRecorder:
             for hit in injection.hits
         ]
         if text := injection.text:
-            self._append("delivery", injection.session, touches, text)
+            sent = Sent(text, injection.triggers, _excerpt_ids(injection.hits))
+            self._append("delivery", injection.session, touches, text, sent)
+
+    def failed(self, session: Session, notice: str, prompt: str = "") -> None:
+        """Record that the host got `notice` in place of recall. Pass a prompt's event its text."""
+        last = self._buffer[-1] if self._buffer else None
+        if prompt and not (last and last.session == session and last.use.kind == "prompt"):
+            self.prompted(session, Context("skipped"), prompt)
+        self._append("failure", session, [], sent=Sent(notice))
 
     def asked(self, session: Session, prohibition: Hit) -> None:
         """Record that the person was asked about a command that they had forbidden."""
@@ -104,11 +119,14 @@ class UsageRecorder:
         """Record the result of a tool call."""
         if result.found is not None:
             touches = [RecordTouch(x.id, "retrieved", _retrievers(x.why)) for x in result.found]
-            self._append("search", session, touches, result.text)
+            sent = Sent(result.text, excerpts=_excerpt_ids(result.found))
+            self._append("search", session, touches, result.text, sent)
             return
         touches = [RecordTouch(result.opened, "opened")] if result.opened else []
         touches += [RecordTouch(short_id, "listed") for short_id in result.listed]
-        self._append("show" if result.opened else "tool", session, touches, result.text)
+        # A result that names no record could not be erased with what it quotes.
+        about = Sent(result.text, is_about_records=True) if touches else None
+        self._append("show" if result.opened else "tool", session, touches, result.text, about)
 
     def replied(self, session: Session, reply: str) -> None:
         """Record the memories that the assistant's reply cites."""
@@ -144,9 +162,16 @@ class UsageRecorder:
         self._counts[name][1][trigger] += 1
 
     def _append(
-        self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
+        self,
+        kind: UsageKind,
+        session: Session,
+        touches: list[RecordTouch],
+        text: str = "",
+        sent: Sent | None = None,
     ) -> None:
-        self._buffer.append(BufferedUsage(session, self._use(kind, session, touches, text)))
+        sent = None if self._in_private_turn.get(_name_of(session)) else sent
+        use = self._use(kind, session, touches, text)
+        self._buffer.append(BufferedUsage(session, use, sent=sent))
 
     def _use(
         self, kind: UsageKind, session: Session, touches: list[RecordTouch], text: str = ""
@@ -178,6 +203,8 @@ def write(runtime: Runtime, entries: Iterable[BufferedUsage]) -> None:
             continue
         if not settings.captures:
             session_entries = [entry._replace(prompt="") for entry in session_entries]
+        if any(entry.sent for entry in session_entries) and _is_private_turn(runtime, session):
+            session_entries = [entry._replace(sent=None) for entry in session_entries]
         with runtime.database.write() as tables:
             if any(entry.prompt for entry in session_entries):
                 # Only a turn that will be captured may record a new project's name.
@@ -206,6 +233,16 @@ def _name_of(session: Session) -> str:
     return replace_invalid_characters(session.parent or session.id)
 
 
+def _excerpt_ids(hits: Iterable[Hit]) -> list[str]:
+    return [hit.id for hit in hits if hit.kind in _EXCERPT_KINDS]
+
+
+def _is_private_turn(runtime: Runtime, session: Session) -> bool:
+    """Whether the session is in a private turn, whose prompt another process may have had."""
+    with _workspace(runtime, replace(session, id=_name_of(session))).read_unchecked() as txn:
+        return bool(markers_after_stop(txn))
+
+
 def _calls_in_log(
     txn: ReadTransaction, host: str, session: Session, is_logged: Callable[[str], bool]
 ) -> set[int]:
@@ -221,13 +258,15 @@ def _calls_in_log(
 def _insert(tables: Tables, project: str, entries: Sequence[BufferedUsage]) -> None:
     # Events that were still buffered when a purge ran must not outlive it.
     purge_cutoff = tables.purge_cutoffs.latest([project], entries[0].use.session)
-    for _, use, prompt, identity in entries:
+    for _, use, prompt, identity, sent in entries:
         if use.time > purge_cutoff:
-            expanded = (x._replace(record=_full_id(tables, x.record)) for x in use.touches)
-            touches = [x for x in expanded if not _is_purged(tables, x.record)]
+            expanded = [x._replace(record=_full_id(tables, x.record)) for x in use.touches]
+            touches = [x for x in expanded if not is_purged(tables, x.record)]
             message = tables.identity.digest(*identity) if prompt and identity else None
             use = use._replace(touches=touches, message=message)
-            tables.usage.add(project, use, "" if message else prompt)
+            row = tables.usage.add(project, use, "" if message else prompt)
+            if sent:
+                tables.sent.add(row, segments_of(tables, sent, [x.record for x in expanded]))
 
 
 def _full_id(tables: Tables, prefix: str) -> str:
@@ -237,11 +276,6 @@ def _full_id(tables: Tables, prefix: str) -> str:
     """
     matches = tables.ids_with_prefix(prefix) or tables.usage.ids_with_prefix(prefix)
     return matches[0] if len(matches) == 1 else prefix
-
-
-def _is_purged(tables: Tables, record_id: str) -> bool:
-    record = tables.memories.get(record_id) or tables.messages.get(record_id)
-    return record is not None and record.state is State.PURGED
 
 
 def _retrievers(score_parts: Mapping[str, float]) -> tuple[str, ...]:

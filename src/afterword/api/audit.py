@@ -2,24 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 
 from afterword.api.access import Facade
 from afterword.api.pagination import ResultPage, paginate
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, NotFound
 from afterword.history.retention import find_session
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.recall.render import quotations_in
 from afterword.records import Excerpt, Memory, Message, Record, State, now
 from afterword.store.distill_requests import Spending
 from afterword.store.tables import SHORT_ID_LENGTH
-from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, retention_start
+from afterword.store.usage import RETENTION, RecordTouch, UsageEvent, UsageKind, retention_start
 from afterword.text.secrets import redact
 from afterword.text.titles import title_for, truncate
+
+ERASED = "[erased]"
 
 _TURNS_PER_PAGE = 15
 _PROMPT_CHARACTERS = 300
 _STAGES = ("retrieved", "injected", "asked", "opened", "claimed", "claimed_unseen")
+_SENDING_KINDS = ("delivery", "failure", "search", "show", "tool")
 _TOKEN_CATEGORIES = {
     "delivery": "injected",
     "search": "searches",
@@ -131,6 +136,38 @@ class AuditedTurn:
 
 
 @dataclass(frozen=True)
+class SentPart:
+    """One record's line of a text that was sent, or the lines between two of those."""
+
+    text: str | None
+    """As it was sent. None if it has been erased since."""
+    trigger: str | None
+    record: AuditedRecord | None
+    """The record as it is now."""
+
+    @property
+    def words(self) -> str:
+        """What a record's line quotes of it, without its labels and escapes."""
+        return " · ".join(quotations_in(self.text or ""))
+
+
+@dataclass(frozen=True)
+class Sending:
+    """What a session got at one moment: an injection, a tool's result, or a failure's notice."""
+
+    kind: UsageKind
+    time: datetime
+    parts: Sequence[SentPart]
+    """Empty if the text was not kept, as in a private turn."""
+    records: Sequence[AuditedRecord]
+    """The records that it showed and that have not been purged."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(ERASED if x.text is None else x.text for x in self.parts)
+
+
+@dataclass(frozen=True)
 class PastTurn:
     """An audited turn with the session that it belongs to."""
 
@@ -139,6 +176,7 @@ class PastTurn:
     message: str | None
     """The prompt's id in history."""
     turn: AuditedTurn
+    sent: Sequence[Sending] = ()
 
 
 @dataclass
@@ -235,14 +273,14 @@ class Audit(Facade):
             found = paginate(
                 txn.tables.usage.event_times(_members(txn), record_id), page, _TURNS_PER_PAGE
             )
-            sessions = {name: _by_turn(txn, name) for name in dict(found.items)}
+            sessions = {x: _split_start(_by_turn(txn, x)) for x in dict(found.items)}
             turns = {
                 (name, uses[0].time): uses
                 for name, time in found.items
                 for uses in [x for x in sessions[name] if x[0].time <= time][-1:]
             }
             items = [
-                PastTurn(x[0].session, x[0].host, x[0].message, _turn(txn, x))
+                PastTurn(x[0].session, x[0].host, x[0].message, _turn(txn, x), _sent(txn, x))
                 for x in turns.values()
             ]
         return found.with_items(items)
@@ -290,6 +328,32 @@ def _by_turn(txn: ReadTransaction, session: str) -> list[list[UsageEvent]]:
             turns.append([])
         turns[-1].append(use)
     return turns
+
+
+def _split_start(turns: list[list[UsageEvent]]) -> list[list[UsageEvent]]:
+    """Give each event before the first prompt a turn. An MCP connection has nothing but those."""
+    if not turns or turns[0][0].kind == "prompt":
+        return turns
+    split: list[list[UsageEvent]] = []
+    for use in turns[0]:
+        if use.kind != "reply" or not split:
+            split.append([])
+        split[-1].append(use)
+    return [*split, *turns[1:]]
+
+
+def _sent(txn: ReadTransaction, uses: Sequence[UsageEvent]) -> list[Sending]:
+    return [_sending(txn, use) for use in uses if use.kind in _SENDING_KINDS]
+
+
+def _sending(txn: ReadTransaction, use: UsageEvent) -> Sending:
+    records = {touch.record: _item(txn, touch, use.time) for touch in use.touches}
+    parts = []
+    for text, id, trigger, _ in txn.tables.sent.of(use.row):
+        gone = AuditedRecord(id, id[:SHORT_ID_LENGTH], None) if id else None
+        # Stored text may contain a secret that only the current rules detect.
+        parts.append(SentPart(text and redact(text), trigger, records.get(id or "", gone)))
+    return Sending(use.kind, _to_datetime(use.time), parts, [*records.values()])
 
 
 def _turn(txn: ReadTransaction, uses: Sequence[UsageEvent]) -> AuditedTurn:
@@ -363,7 +427,11 @@ def _sessions(uses: Sequence[UsageEvent]) -> list[AuditedSession]:
 
 
 def _item(txn: ReadTransaction, touch: RecordTouch, time: float | None = None) -> AuditedRecord:
-    return _audited(txn, touch, txn.get(touch.record), time)
+    record = txn.get(touch.record)
+    if record is None and txn.tables.tencentdb_bindings.in_view(txn.view):
+        with suppress(NotFound):
+            record = txn.find_any(touch.record)
+    return _audited(txn, touch, record, time)
 
 
 def _audited(

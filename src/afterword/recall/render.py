@@ -1,7 +1,9 @@
 """Renders hits as text for a language model: quoted, dated and labelled."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from afterword.records import ExcerptKind, Hit, Role, Scope, Trust
 from afterword.text.escaping import quoted
@@ -55,6 +57,17 @@ def hit_line(hit: Hit, *, with_text: bool = True) -> str:
     if starts_with_title(hit.text, hit.title):
         return f"{head}: {quoted(hit.text)}"
     return f"{head}: {quoted(hit.title)}: {quoted(hit.text)}"
+
+
+def quotations_in(line: str) -> list[str]:
+    """Parse the quoted texts of a `hit_line`, without those in its labels."""
+    strings = re.findall(r"""(: )?("(?:[^"\\]|\\.)*")""", line)
+    found = []
+    for is_text, string in strings:
+        # A redaction may have cut through an escape.
+        with suppress(ValueError):
+            found += [json.loads(string)] if is_text else []
+    return found
 
 
 def hits_in_log(content: bytes) -> set[tuple[str, str]]:

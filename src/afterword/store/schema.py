@@ -586,6 +586,28 @@ CREATE TRIGGER message_retired AFTER UPDATE OF state ON messages WHEN new.state 
     UPDATE excerpts SET state = 'forgotten'
     WHERE session = new.doc >> 28 AND state = 'live' AND instr(evidence, new.id);
 END;
+
+-- See `sent_text.py`. As triggers, so that no way of erasing a record can leave its text here.
+CREATE TABLE sent (
+    n       INTEGER PRIMARY KEY,
+    use     INTEGER NOT NULL REFERENCES uses ON DELETE CASCADE,
+    text    TEXT,
+    record  TEXT,
+    came_at TEXT
+) STRICT;
+CREATE INDEX sent_by_use ON sent (use);
+CREATE TABLE sent_sources (
+    segment INTEGER NOT NULL REFERENCES sent ON DELETE CASCADE,
+    source  TEXT NOT NULL,
+    UNIQUE (segment, source)
+) STRICT;
+CREATE INDEX sent_by_source ON sent_sources (source);
+CREATE TRIGGER sent_message_erased AFTER UPDATE OF text ON messages BEGIN
+    UPDATE sent SET text = NULL WHERE n IN (SELECT segment FROM sent_sources WHERE source = new.id);
+END;
+CREATE TRIGGER sent_memory_erased AFTER INSERT ON memories WHEN new.state = 'purged' BEGIN
+    UPDATE sent SET text = NULL WHERE n IN (SELECT segment FROM sent_sources WHERE source = new.id);
+END;
 """
 
 MIGRATIONS: tuple[str, ...] = (_FIRST, _SECOND)

@@ -36,6 +36,7 @@ from afterword.store.purge.tombstones import Tombstones
 from afterword.store.rejections import Rejections
 from afterword.store.revision_log import RevisionLog
 from afterword.store.search_index import Corpus
+from afterword.store.sent_text import SentText
 from afterword.store.session_state import SessionStateTable
 from afterword.store.tencentdb_bindings import TencentDBBindings
 from afterword.store.usage import UsageLog
@@ -102,6 +103,7 @@ class Tables:
         self.clock = VerifiedClock(connection)
         self.session_state = SessionStateTable(connection)
         self.usage = UsageLog(connection, self.identity)
+        self.sent = SentText(connection)
 
     @cached_property
     def blocklist(self) -> "Blocklist":

@@ -1,4 +1,4 @@
-"""The usage log: what sessions did with memory. It has no text, and recall never reads it."""
+"""The usage log: what sessions did with memory. Its text is in `sent_text.py`."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +15,9 @@ from afterword.text.escaping import replace_invalid_characters
 
 RETENTION = timedelta(days=90)
 
-UsageKind = Literal["prompt", "delivery", "question", "search", "show", "tool", "reply", "counts"]
+UsageKind = Literal[
+    "prompt", "delivery", "failure", "question", "search", "show", "tool", "reply", "counts"
+]
 """`counts` has only the counts of triggers that no other event carried."""
 UsageStage = Literal[
     "retrieved", "injected", "asked", "opened", "listed", "claimed", "claimed_unseen"
@@ -51,6 +53,8 @@ class UsageEvent(NamedTuple):
     """The id that the prompt has in history, if it was captured."""
     fired: Mapping[str, int] | None = None
     """How often each recall trigger fired since the session's last event. `of` leaves it out."""
+    row: int = 0
+    """Its row, once it is stored."""
 
 
 class UsageLog:
@@ -63,8 +67,8 @@ class UsageLog:
         self._connection = connection
         self._identity = identity
 
-    def add(self, project: str, use: UsageEvent, prompt: str = "") -> None:
-        """Record an event, and delete the expired ones.
+    def add(self, project: str, use: UsageEvent, prompt: str = "") -> int:
+        """Record an event, delete the expired ones, and return its row.
 
         Pass `prompt` if its message id is not known yet. Only its keyed hash is stored, for `link`.
         """
@@ -87,6 +91,7 @@ class UsageLog:
                VALUES (?, ?, ?, ?, ?, ?)""",
             [(n, x.record, x.stage, " ".join(x.lanes), x.note, x.trigger) for x in use.touches],
         )
+        return int(n)
 
     def link(self, message: Message, prompt: str) -> None:
         """Set the message id on the event of a prompt that a hook saw before it was captured."""
@@ -114,12 +119,12 @@ class UsageLog:
         )
         events = []
         for event_row, group in groupby(rows, key=lambda row: row[:8]):
-            _, kind, name, host, time, tokens, searched, message = event_row
+            n, kind, name, host, time, tokens, searched, message = event_row
             touches = [
                 RecordTouch(x[8], x[9], tuple(x[10].split()), *x[11:]) for x in group if x[8]
             ]
             events.append(
-                UsageEvent(kind, name, host, time, touches, tokens, bool(searched), message)
+                UsageEvent(kind, name, host, time, touches, tokens, bool(searched), message, row=n)
             )
         return events
 
@@ -139,13 +144,19 @@ class UsageLog:
         return list(rows)
 
     def event_times(self, projects: Sequence[str], record: str | None) -> list[tuple[str, float]]:
-        """Return (session, time) of each prompt, or each time `record` was shown. Latest first."""
+        """Return (session, time) of each turn, or each time `record` was shown. Latest first.
+
+        Before a session's first prompt, each thing that it was sent counts as a turn.
+        """
+        is_turn = """?3 ISNULL AND (kind = 'prompt' OR kind NOT IN ('reply', 'counts')
+            AND NOT EXISTS (SELECT 1 FROM uses AS other
+            WHERE session = uses.session AND kind = 'prompt' AND time <= uses.time))"""
         is_shown = (
             "kind NOT IN ('prompt', 'reply') AND n IN (SELECT use FROM touches WHERE record = ?3)"
         )
         rows = self._connection.execute(
             f"""SELECT session, time FROM uses WHERE project {_IN_IDS} AND time >= ?2
-                AND {is_shown if record else "kind = 'prompt' AND ?3 ISNULL"} ORDER BY time DESC""",
+                AND {is_shown if record else is_turn} ORDER BY time DESC""",
             (json.dumps(projects), retention_start(), record),
         )
         return list(rows)

@@ -16,6 +16,7 @@ from afterword.store.history.metadata import clean_metadata
 from afterword.store.ids import new_id
 from afterword.store.projects.table import leader_of
 from afterword.store.revision_log import VAULT, ChangeStamp, RevisionLog
+from afterword.store.sent_text import SentText
 from afterword.store.vault import VaultEntries
 from afterword.text.value_matcher import Fingerprint, ValueMatcher
 
@@ -121,6 +122,10 @@ class Blocklist:
     def block_facts(self, facts: list[PurgedFact], stamp: ChangeStamp) -> None:
         if facts:
             self._log.append(new_id(), BLOCK_FACTS, {"facts": facts}, stamp)
+            # A commit, a page or a legacy row may have been sent with the same words.
+            SentText(self._connection).erase_matching(
+                ValueMatcher((), (x.fingerprint for x in facts))
+            )
 
     def _latest_entry_id(self, action: str) -> str | None:
         query = f"SELECT id FROM log WHERE action = '{action}' ORDER BY n DESC LIMIT 1"

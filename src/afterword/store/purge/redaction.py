@@ -45,6 +45,7 @@ _PLAIN_COLUMNS = (
     *(_Column("chat message", "outbox", name) for name in ("heading", "text", "detail")),
     _Column("session note", "session_notes", "notes", is_json=True),
     _Column("audit note", "touches", "note"),
+    _Column("text sent to an agent", "sent", "text"),
     _Column("sync failure", "remote", "failure"),
     _Column("model's failure", "distill_requests", "failure"),
 )
@@ -97,6 +98,8 @@ def redact(
 ) -> RedactionMatches:
     """Redact every match. The caller must then rewrite the file, where purged bytes remain."""
     matches = find(tables, matcher, prescan)
+    docs = matching_rows(tables, "passages", matcher, prescan) if matches.pages else []
+    passages = [x.id for x in tables.passages.by_docs(docs).values()]
     _rewrite_bodies(tables, matches.bodies)
     for message in matches.messages:
         tables.messages.rewrite(redact_fields(message, matcher))
@@ -110,6 +113,9 @@ def redact(
     for column, row, text in matches.cells:
         query = f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?"
         tables.connection.execute(query, (text, row))
+    # A title or a passage of these may have been cut in the middle of the value.
+    tables.sent.erase_quoting(x.id for x in matches.excerpts.values())
+    tables.sent.erase_quoting(passages)
     if matches:
         tables.invalidate_caches()
     return matches
@@ -174,6 +180,7 @@ def _rewrite_bodies(tables: Tables, bodies: dict[str, dict[int, str]]) -> None:
         elif tables.projects.name(subject):
             tables.projects.receive(subject, {})
     if bodies:
+        tables.sent.erase_quoting(bodies)
         # Verdicts now apply to the redacted text.
         tables.rejections.rebuild()
         tables.comparisons.clear()

@@ -40,6 +40,8 @@ _LOSS_DESCRIPTIONS = {
     "origins": ("notes of which checkout a memory came from", ""),
     "outbox": ("chat messages", ""),
     "remote": ("sync targets", "If you had one, run `afterword sync init TARGET` again."),
+    "sent": ("lines of what past turns were sent", ""),
+    "sent_sources": ("notes of what past turns were sent", ""),
     "session_starts": ("notes of where a session began", ""),
     "sources": ("bound folders", "`afterword source add` binds them again."),
     "tombstones": ("bars against importing purged texts", ""),
@@ -54,6 +56,9 @@ def repair(tables: Tables, gaps: Mapping[str, MissingRows]) -> list[Loss]:
     losses = [*_replace_lost_keys(tables), *RevisionLogRepair(tables, gaps).run()]
     _recreate_projects(tables, gaps)
     losses += [*HistoryRepair(tables, gaps).run(), *_stop_capture(tables, gaps)]
+    if gaps.keys() & {"uses", "sent", "sent_sources"}:
+        # A purge could not find a line that has lost its sources.
+        tables.connection.execute("DELETE FROM sent_sources; DELETE FROM sent")
     _drop_dangling(tables)
     _rebuild(tables, gaps)
     if any(gap.from_snapshot for gap in gaps.values()) and (matcher := tables.blocklist.current()):

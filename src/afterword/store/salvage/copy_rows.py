@@ -18,6 +18,8 @@ _REBUILT = {"mentions", "forks", "excerpts", "passages", "pages", "files_read", 
 _REBUILT |= {"rejections", "rejections_read", "index_state"}
 # An older row would send a message again, or sync with a remote that the person has left.
 _NEVER_FROM_SNAPSHOT = {"outbox", "remote", "memories"}
+# A purge may have erased it since.
+_NEVER_FROM_SNAPSHOT |= {"sent", "sent_sources"}
 # A wrong row does less harm here than none.
 _KEEP_UNVERIFIED = {"keys", "marks", "tombstones"}
 
