@@ -4,6 +4,7 @@ from support.cli import run, run_json
 from support.relay import PASSWORD, on_postgresql
 
 from afterword.relay import tables
+from afterword.sync.transport import UPGRADE_NOTICE
 
 FROM_LAPTOP = "The marmalade gateway listens on port 8443."
 FROM_DESK = "Quokka invoices are rounded per line."
@@ -35,7 +36,7 @@ def test_two_devices_sync_and_the_relay_stores_no_plain_text(relay, tmp_path, pr
     on("laptop", "sync")
     assert FROM_DESK in run("recall", "quokka").out
 
-    assert len(relay.rows(tables.streams)) == 2
+    assert len({x.device for x in relay.rows(tables.streams)} ^ {UPGRADE_NOTICE}) == 2
     stored = relay.everything()
     private = ["marmalade", "Quokka", VAULTED, "staging/db", str(project), recovery, PASSWORD]
     assert [each for each in private if each.encode() in stored] == []

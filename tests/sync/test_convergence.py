@@ -228,7 +228,7 @@ def test_three_devices_end_alike_and_lose_nothing(seed, tmp_path, monkeypatch):
 
         # The remote loses some of its files for good, and a new device still gets everything.
         shared = world.folder_of(machines[0])
-        for path in world.accidents.sample(sorted(shared.rglob("*.batch")), 2):
+        for path in world.accidents.sample(sorted(shared.rglob("*-*.batch")), 2):
             path.unlink()
         for each in set(world.folders.values()) - {shared}:
             shutil.rmtree(each)

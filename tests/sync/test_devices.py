@@ -1,5 +1,6 @@
 """What is synced between devices, and how conflicting changes are handled."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -223,7 +224,7 @@ def test_a_bad_batch_is_named_and_sync_goes_on_once_it_is_back(pair, remote, har
     for text in (FACT, "A second fact."):
         laptop.remember(text)
         laptop.sync.run()
-    first, second = sorted(remote.rglob("*.batch"))
+    first, second = sorted(remote.rglob("*-*.batch"))
     sound = first.read_bytes()
     if harm == "missing":
         first.unlink()
@@ -249,6 +250,21 @@ def test_a_foreign_batch_is_named_and_stops_nothing_else(pair, remote):
         with pytest.raises(SyncError, match="device stranger does not verify"):
             each.sync.run()
     assert texts(pair[1].memories()) == [FACT]
+
+
+@pytest.mark.parametrize("name", ["folder", "memory.git"])
+def test_the_first_release_finds_a_batch_that_tells_it_to_upgrade(apart, tmp_path, name):
+    files = target = tmp_path / name
+    if name.endswith(".git"):
+        git(tmp_path, "init", "--bare", name)
+    join(apart, target)
+    if name.endswith(".git"):
+        git(tmp_path, "clone", "--branch", "afterword-sync", name, "files")
+        files = tmp_path / "files"
+    # It lists only files with such a name, and blames a newer release for any other first bytes.
+    (notice,) = files.glob(f"batches/*/{'[0-9]' * 10}.batch")
+    assert re.fullmatch("upgrade-afterword[a-z-]{0,47}", notice.parent.name)
+    assert (notice.stem, notice.read_bytes().startswith(b"AWS1")) == ("0000000001", False)
 
 
 def test_an_emptied_remote_is_not_written_to_and_a_new_one_gets_everything(pair, remote, tmp_path):

@@ -119,3 +119,15 @@ def test_two_remotes_in_one_folder_join_once_either_device_is_given_the_others_c
         assert f"afterword sync init {state.remote}" in each.sync.run().warning
     desk.sync.init(str(state.remote), code=code_of(laptop))
     state.assert_healed(laptop, desk)
+
+
+def test_a_device_is_named_until_it_has_upgraded_and_synced(unpack):
+    def lagging(library):
+        return [x.detail for x in library.sync.run().gaps if x.kind == "upgrade"]
+
+    state = unpack("rolled_back")
+    desk, laptop = state.open("desk", "laptop")
+    (named,) = lagging(desk)
+    assert id_of(laptop)[:8] in named
+    assert lagging(laptop) == []
+    assert lagging(desk) == []

@@ -182,7 +182,7 @@ def test_two_copies_send_one_number_and_neither_overwrites_the_other(scene):
 def test_conflict_copies_of_files_and_folders_are_read(scene, what, name):
     laptop, desk = scene.device("laptop"), scene.device("desk")
     scene.join(laptop)
-    (batch,) = scene.folder.rglob("*.batch")
+    (batch,) = scene.folder.rglob("*-*.batch")
     batch.with_name("0000000002.batch.partial").write_bytes(batch.read_bytes()[:100])
     for path in list(scene.folder.glob(what)):
         path.rename(path.with_name(name.format(path)))

@@ -118,7 +118,7 @@ def _report(synced: "SyncResult", as_json: bool, *, details: bool) -> None:
     if synced.conflicts:
         waiting = counted(synced.conflicts, "memory was", "memories were")
         say(f"{waiting} changed on two devices. Choose with `afterword review`, in each project.")
-    minor = [x for x in synced.gaps if x.kind not in ("history", "remote history")]
+    minor = [x for x in synced.gaps if x.kind not in ("upgrade", "history", "remote history")]
     # A single one takes no more room than its mention.
     folded = [] if details or len(minor) == 1 else minor
     for gap in (x for x in synced.gaps if x not in folded):

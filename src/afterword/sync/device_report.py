@@ -34,7 +34,9 @@ def former_ids(tables: Tables, current: str, name: str) -> list[str]:
     return [
         device
         for device, report in DeviceReports(tables.connection).all().items()
-        if device != current and report.name == name and tables.revision_log.has_written_as(device)
+        if device != current
+        and (report.name == name or report.needs_upgrade)
+        and tables.revision_log.has_written_as(device)
     ]
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from afterword.errors import SyncError
 from afterword.files import write_private
 from afterword.store.sync.batches import BatchSlot
-from afterword.sync.transport import MAX_BATCH_BYTES, NAME_PATTERN
+from afterword.sync.transport import MAX_BATCH_BYTES, NAME_PATTERN, UPGRADE_NOTICE
 
 # Conflict copies keep the start of the name: `batches 2`, `0000000005 (1).batch`.
-_DEVICE = rf"[0-9a-f]{{16}}|{NAME_PATTERN}$"
+_DEVICE = rf"[0-9a-f]{{16}}|(?!{UPGRADE_NOTICE}){NAME_PATTERN}$"
 _BATCH = r"[0-9]{10}(?=.*\.batch)"
 _KEYRING = r"[0-9a-z]"
+_NOTICE_FILE = f"batches/{UPGRADE_NOTICE}/0000000001.batch"
 
 
 class FolderTransport:
@@ -62,6 +63,15 @@ class FolderTransport:
     def put_keyring(self, name: str, blob: bytes) -> None:
         with self._translate_errors():
             _write(self._root / (name if "/" in name else f"keyrings/{name}"), blob)
+
+    def has_upgrade_notice(self) -> bool:
+        with self._translate_errors():
+            return (self._root / _NOTICE_FILE).exists()
+
+    def ensure_upgrade_notice(self) -> None:
+        if not self.has_upgrade_notice():
+            with self._translate_errors():
+                _write(self._root / _NOTICE_FILE, UPGRADE_NOTICE.encode())
 
     def close(self) -> None:
         """Do nothing: no file stays open."""

@@ -20,7 +20,9 @@ _MAX_NAMES = 4
 class SyncGap:
     """Something that makes recall differ between the devices, and that a sync does not fix."""
 
-    kind: Literal["history", "remote history", "projects", "sources", "settings", "model", "hosts"]
+    kind: Literal[
+        "upgrade", "history", "remote history", "projects", "sources", "settings", "model", "hosts"
+    ]
     detail: str
     remedy: str
     count: int | None = None
@@ -40,6 +42,10 @@ def find_gaps(
         for device, each in reports.items()
         if device != own_id
     }
+    if names := [name for name, each in others.items() if each.needs_upgrade]:
+        detail = f"Nothing from here reaches {_listed(names)}, which has an older Afterword."
+        yield SyncGap("upgrade", detail, "Upgrade Afterword there, and sync.", len(names))
+        others = {name: each for name, each in others.items() if name not in names}
     if ours.withholds_history:
         count = SyncState(tables.connection).count_unsent_sessions()
         detail = f"This device's history is not sent ({counted(count, 'session')})."

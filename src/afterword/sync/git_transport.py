@@ -71,6 +71,10 @@ class GitTransport:
     def put_keyring(self, name: str, blob: bytes) -> None:
         self._commit_and_push(lambda folder: folder.put_keyring(name, blob), "Store a keyring")
 
+    def ensure_upgrade_notice(self) -> None:
+        if not self._refresh().has_upgrade_notice():
+            self._commit_and_push(FolderTransport.ensure_upgrade_notice, "Ask devices to upgrade")
+
     def close(self) -> None:
         """Do nothing: every Git subprocess has already ended."""
 

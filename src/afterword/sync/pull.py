@@ -18,7 +18,7 @@ from afterword.records import Message, State
 from afterword.runtime.resources import Runtime
 from afterword.store.history.metadata import merge_metadata
 from afterword.store.sync.batches import AppliedBatch, BatchSlot, RemoteBatches
-from afterword.store.sync.devices import DeviceReports
+from afterword.store.sync.devices import DeviceReport, DeviceReports
 from afterword.store.tables import Tables
 from afterword.sync import batches, rejections
 from afterword.sync.apply import Applier, ApplyStats
@@ -198,7 +198,9 @@ def record_batch(tables: Tables, slot: BatchSlot, taken: AppliedBatch, batch: Sy
         [each.id for each in batch.messages if not is_outdated(each)],
     )
     remote.record_replaced(batch.replaces, announced=True)
+    reports = DeviceReports(tables.connection)
     if batch.report:
-        reports = DeviceReports(tables.connection)
         reports.remove(batch.former_ids)
         reports.record(slot.device, slot.number, batch.report)
+    elif batch.builds_on is None:
+        reports.record(slot.device, slot.number, DeviceReport("", needs_upgrade=True))

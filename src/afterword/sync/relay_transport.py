@@ -8,6 +8,7 @@ from afterword.runtime.workspace import Workspace
 from afterword.store.sync.batches import BatchSlot
 from afterword.sync.relay_client import RelayClient, validate_name
 from afterword.sync.relay_logins import LoginStore
+from afterword.sync.transport import UPGRADE_NOTICE
 
 _MAX_BATCHES = 5_000_000
 
@@ -18,9 +19,11 @@ class RelayTransport:
     def __init__(self, url: str, workspace: Workspace) -> None:
         login = LoginStore(workspace.runtime.locations).find(url)
         self._relay = RelayClient(login.url, login.token)
+        self._has_upgrade_notice = False
 
     def slots(self) -> dict[BatchSlot, str]:
         heads = self.heads()
+        self._has_upgrade_notice = bool(heads.pop(UPGRADE_NOTICE, 0))
         with self._relay.translate_errors():
             if sum(map(abs, heads.values())) > _MAX_BATCHES:
                 raise ValueError("too many batches")
@@ -70,6 +73,11 @@ class RelayTransport:
     def put_keyring(self, name: str, blob: bytes) -> None:
         with self._relay.translate_errors():
             self._relay.call("PUT", f"/v1/keyrings/{validate_name(name)}", blob)
+
+    def ensure_upgrade_notice(self) -> None:
+        if not self._has_upgrade_notice:
+            self.put(UPGRADE_NOTICE, 1, UPGRADE_NOTICE.encode())
+            self._has_upgrade_notice = True
 
     def close(self) -> None:
         self._relay.close()

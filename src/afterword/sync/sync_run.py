@@ -74,6 +74,7 @@ class SyncRun:
                     self.repairs.append(_COPIED_MESSAGE)
             device = self.device = self._prepare_to_send(streams)
             keyrings.ensure_written(keys, device)
+            self.transport.ensure_upgrade_notice()
             # Pull again if what was resent may be the dependency that other batches wait for.
             if not (self._push(device, keys[0], streams) and streams.open_failures()):
                 break

@@ -11,6 +11,12 @@ from afterword.store.sync.batches import BatchSlot
 MAX_BATCH_BYTES = 4 * 2**20
 NAME_PATTERN = r"[0-9a-z][0-9a-z_-]{0,63}"
 """The form of a device's id and of a keyring's name."""
+UPGRADE_NOTICE = "upgrade-afterword-here-and-leave-the-remote-as-it-is"
+"""A made-up device, whose one batch has only these words. It is never listed.
+
+The first release does not see a folder's newer batches, and would report a sync that went well. It
+does report this one, by its device's name, as written by a newer release, and still sends its own.
+"""
 
 
 def is_conflict_copy(slot: BatchSlot) -> bool:
@@ -37,6 +43,9 @@ class Transport(Protocol):
 
     def put_keyring(self, name: str, blob: bytes) -> None:
         """Store a keyring, in place of any that has the name."""
+
+    def ensure_upgrade_notice(self) -> None:
+        """Store the `UPGRADE_NOTICE`, unless the remote has it."""
 
     def close(self) -> None:
         """Release connections and locks."""

@@ -21,6 +21,8 @@ class DeviceReport:
     sources: int = 0
     settings: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
     """The settings that affect recall, by project id. The global ones are under ''."""
+    needs_upgrade: bool = False
+    """Whether the batch is in format 1, which has no report. Its reader notes this instead."""
 
 
 class DeviceReports:
