@@ -290,6 +290,19 @@ def test_a_lasting_environment_is_recorded_as_it_is(dsh, tmp_path, monkeypatch, 
     assert state().state == "corrupt"
 
 
+def test_the_first_releases_shim_is_said_to_work_and_to_be_out_of_date(dsh):
+    install(MANIFEST)
+    shim = dsh / "afterword-plugin"
+    for script in shim.glob("*.js"):
+        script.unlink()
+    shutil.copytree(Path(__file__).parents[2] / "fixtures/first-shim", shim, dirs_exist_ok=True)
+    found = state()
+    assert (found.state, "out of date" in found.detail) == ("ok", True)
+    assert "afterword install dsh" in found.remedy
+    install(MANIFEST)
+    assert state().remedy is None
+
+
 def test_install_repairs_a_missing_or_outdated_shim(dsh):
     install(MANIFEST)
     shim = dsh / "afterword-plugin"

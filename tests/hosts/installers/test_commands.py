@@ -265,6 +265,11 @@ def test_a_codex_entry_that_forwards_too_few_variables_is_noticed_and_completed(
     path = home / ".codex/config.toml"
     theirs = 'env_vars = ["MINE", {name = "CODEX_HOME", source = "local"}]'
     path.write_text(re.sub(r"(?s)env_vars = \[.*?\]", theirs, path.read_text("utf-8")), "utf-8")
+    for name in [x for x in os.environ if x.startswith(("XDG_", "AFTERWORD_"))]:
+        if name != "AFTERWORD_HOME":
+            monkeypatch.delenv(name)
+    [host] = [x for x in run_json("status")["hosts"] if x["host"] == "codex"]
+    assert (state_of("codex"), "out of date" in host["detail"]) == ("untrusted", True)
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
     [check] = [x for x in run_json("doctor", code=1)["checks"] if x["name"] == "codex"]
     assert (check["state"], "XDG_DATA_HOME" in check["detail"]) == ("incompatible", True)

@@ -1,5 +1,6 @@
 """Health checks of the Harness installation: from its files, and by starting its engine."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -19,12 +20,15 @@ from afterword.hosts.reports import CheckFailed, HostState
 REINSTALL = "Run `afterword install dsh`, then restart the Harness."
 ADD_AGAIN = "Run `afterword package dsh`, add that file with `dsh plugin add`, and restart."
 NAME_EXECUTABLE = "Put it on PATH, or give its path as `executable` in the package's row."
+# The engine still serves the first release's shim. The digest is of its scripts for Node.
+_FIRST_VERSION = "0.1.0"
+_FIRST_SHIM = "c164912bd5114160efb26c08f1701a5eb5a72d04ac136e98ff42a57d85b2738e"
 
 
 def state() -> HostState:
     """Check the installation from the Harness's files, without starting anything."""
     try:
-        return HostState(HOST, "ok", f"Installed for {', '.join(_installed_rows())}.")
+        return _working_state(f"Installed for {', '.join(_installed_rows())}.")
     except CheckFailed as failure:
         return failure.to_state(HOST, REINSTALL)
 
@@ -38,7 +42,25 @@ def probe() -> HostState:
     except CheckFailed as failure:
         return failure.to_state(HOST, REINSTALL)
     summary = f"The engine answers for {', '.join(installed)}."
-    return HostState(HOST, "ok", " ".join([summary, *details]).strip())
+    return _working_state(summary, *details)
+
+
+def _working_state(summary: str, *details: str) -> HostState:
+    home, remedy = layout.find_home(), None
+    assert home
+    if _is_first_shim(home / layout.SHIM_FOLDER):
+        remedy = REINSTALL
+    elif _FIRST_VERSION in {x.version for x in profile_packages.find(home)} - {npm_pack.version()}:
+        remedy = ADD_AGAIN
+    if remedy:
+        summary += " The plugin works, but is out of date: it recalls nothing at tool calls."
+    return HostState(HOST, "ok", " ".join([summary, *details]).strip(), remedy)
+
+
+def _is_first_shim(folder: Path) -> bool:
+    scripts = (x for x in sorted(folder.glob("*.js")) if x.name != "client.js")
+    content = b"".join(file_transaction.read(x) or b"" for x in scripts)
+    return hashlib.sha256(content).hexdigest() == _FIRST_SHIM
 
 
 def _installed_rows() -> dict[str, Row]:
@@ -102,7 +124,7 @@ def _add_package(
         return
     if installed.version is None:
         raise CheckFailed("corrupt", f"The package's files are missing from {scope}.", ADD_AGAIN)
-    if installed.version != npm_pack.version():
+    if installed.version not in (npm_pack.version(), _FIRST_VERSION):
         detail = f"The package in {scope} is {installed.version}, not {npm_pack.version()}."
         raise CheckFailed("incompatible", detail, ADD_AGAIN)
     loaded[f"{scope} (as a package)"] = [installed.row]
@@ -120,7 +142,7 @@ def _check_shim(folder: Path) -> None:
         or file_transaction.read(folder / layout.MANIFEST_FILE) is None
     ):
         raise CheckFailed("corrupt", f"The plugin's files are missing from {folder}.")
-    if found != shipped:
+    if found != shipped and not _is_first_shim(folder):
         raise CheckFailed("incompatible", f"The plugin's files in {folder} are not this release's.")
 
 

@@ -13,7 +13,8 @@ from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import hook_commands, hook_entries, plugin_file, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
 from afterword.hosts.reports import CheckFailed, HostState
-from afterword.locations import APP_NAME, HOME_VARIABLE
+from afterword.locations import APP_NAME, HOME_VARIABLE, XDG_VARIABLES
+from afterword.settings import VARIABLE_PREFIX
 
 _INITIALIZE = {
     "protocolVersion": "2025-06-18",
@@ -37,6 +38,8 @@ class _Installation:
     environment: dict[str, str]
     hooks: _Hooks
     is_from_marketplace: bool = False
+    lacks_variables: bool = False
+    """Whether the server's entry omits variables, though none that chooses the library here."""
 
 
 def has_own_entries(spec: HostSpec) -> bool:
@@ -73,7 +76,9 @@ def _connected_state(spec: HostSpec, installed: _Installation, verb: str) -> Hos
     if not hooks.commands:
         details.append("Only the MCP server is installed, so nothing is automatic.")
     elif hooks.are_outdated:
-        details.append("The hooks are out of date: they may recall nothing at tool calls.")
+        details.append("The hooks work, but are out of date: they may miss tool calls.")
+    elif installed.lacks_variables:
+        details.append("The MCP server's entry is out of date: it does not pass on your variables.")
     if details:
         remedies.append(_reinstall_remedy(spec))
     if hooks.why_skipped is not None:
@@ -111,17 +116,19 @@ def _read_installation(spec: HostSpec) -> _Installation:
             "not connected", f"The MCP server is disabled in {files.servers.path}.", ""
         )
     environment = server_entry.environment_of(spec.mcp, server)
+    missing = server_entry.missing_variables(spec.mcp, server)
     installed = _Installation(
         server_entry.command_of(server),
         {name: str(value) for name, value in environment.items()},
         _read_hooks(spec.hooks, files, handlers),
+        lacks_variables=bool(missing),
     )
     for program, *_ in (installed.server, *installed.hooks.commands):
         if shutil.which(program) is None:
             raise CheckFailed("corrupt", f"The program {program} does not exist.")
-    if missing := server_entry.missing_variables(spec.mcp, server):
-        # Prefer a variable that is set here, since its absence already has an effect.
-        example = next(filter(os.environ.get, missing), missing[0])
+    # Without one of these, the server uses another library or other settings than this shell.
+    decisive = (x for x in missing if x in XDG_VARIABLES or x.startswith(VARIABLE_PREFIX))
+    if example := next(filter(os.environ.get, decisive), None):
         detail = f"The entry in {files.servers.path} is out of date: the MCP server does not get"
         raise CheckFailed("incompatible", f"{detail} variables such as {example}.")
     if not all(hook_commands.can_start(spec.hooks, x) for x in handlers.values()):
