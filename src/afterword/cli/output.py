@@ -106,7 +106,11 @@ def hit_cells(
     lines = [truncate(text, length) for text in texts] if with_text else []
     if not (with_text and starts_with_title(hit.text, hit.title)):
         lines.insert(0, hit.title)
-    lines[0] += f" ({', '.join(labels)})" if labels else ""
+    if labels and len(texts) > 1 and with_text:
+        # After the first part, they would read as words of it.
+        lines.append(f"({', '.join(labels)})")
+    elif labels:
+        lines[0] += f" ({', '.join(labels)})"
     if hit.trust is Trust.EXTERNAL and hit.ref:
         lines.append(hit.ref)
     if why:

@@ -87,7 +87,8 @@ def _allow(library: Library, *, as_json: bool) -> None:
 def _format_occurrences(prefix: str, occurrences: Sequence["Occurrence"]) -> list[str]:
     lines = [f"{prefix} {counted(len(occurrences), 'record')}:"]
     for each in occurrences[:_MAX_LISTED]:
-        parts = (f"{each.kind} {each.name}", each.project and f"({each.project})", each.context)
+        kind = "unreviewed memory" if each.kind == "proposal" else each.kind
+        parts = (f"{kind} {each.name}", each.project and f"({each.project})", each.context)
         lines.append("  " + "  ".join(filter(None, parts)))
     if len(occurrences) > _MAX_LISTED:
         lines.append(f"  and {len(occurrences) - _MAX_LISTED:,} more")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from afterword.api.library import Library
+from afterword.api.writer import is_withdrawn_rejection
 from afterword.cli.common import AsJson, RecordId, Yes, confirm_purge, open_library
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.reports import (
@@ -201,10 +202,12 @@ def undo(
             return
         say(f"Undid a change to {counted(len(records), 'record')}:")
         for record, hit in zip(records, library.describe(records[:MAX_LISTED]), strict=False):
-            state = f"{record.state}, {hit.trust}"
-            if not library.caller.is_agent:
-                state = state_label(record.state, hit.trust)
-            say(f"  {hit.short_id}  {hit.title}  (now {state})")
+            if library.caller.is_agent:
+                say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
+            elif is_withdrawn_rejection(record):
+                say(f"  {hit.title}  (this excerpt is recalled again)")
+            else:
+                say(f"  {hit.short_id}  {hit.title}  (now {state_label(record.state, hit.trust)})")
         print_items(
             "The import also brought these, which stay until you remove them:", undone.side_effects
         )

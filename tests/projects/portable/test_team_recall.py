@@ -192,3 +192,13 @@ def test_a_folder_of_the_first_release_is_read_whole(me):
     assert me.recalls("Bazel") == ["构建使用 Bazel。"]
     assert texts(me.library.context_at("start").hits) == [RULE]
     assert run_json("portable", "check", "team")["folders"][0]["revisions"] == 6
+
+
+def test_a_teams_memories_are_filtered_by_kind_and_tag(ann, me):
+    ann.library.remember(RULE, kind="rule", tags=["Infra"])
+    ann.library.remember("Terraform keeps its state in S3.", tags=["state"])
+    ann.share(me)
+    me.bind()
+    assert len(me.recalls("terraform")) == 2
+    for labels in ({"kind": "rule"}, {"tags": ["infra"]}):
+        assert texts(me.library.recall("terraform", **labels)) == [RULE]

@@ -163,5 +163,6 @@ def test_it_is_forgotten_together_with_a_message_that_it_quotes(past, exchange):
     prompt = past.library.show(exchange.id).messages[0]
     assert run("forget", prompt.id, exchange.short_id).code == 0
     assert not is_recalled(past)
-    past.library.undo()
+    undone = run("undo").out
+    assert "recalled again" in undone and "forgotten" not in undone
     assert is_recalled(past)
