@@ -202,6 +202,11 @@ class Settings:
         "earlier work. Each turn after the eighth adds an eighth.",
     )
     titles_only: bool = _setting(False, bool, "Inject titles without their text.")
+    show_recall: bool = _setting(
+        True,
+        bool,
+        "Show a line in the host that names what was recalled. Saves and refusals always show.",
+    )
     labels: Literal["used", "all", "off"] = _setting(
         "used",
         str,

@@ -1,12 +1,13 @@
 // Loads the shim beside a stand-in for Brain Hub, which keeps the provider contract.
 import { createHash, randomUUID } from 'node:crypto'
-import { writeFileSync } from 'node:fs'
+import { renameSync, writeFileSync } from 'node:fs'
 
 export const name = 'test-hub'
 
 /**
  * `hub` has `takes` (how many items), `deadlineMs`, `early` (names no session), `rewrite` (a query
- * in place of the person's), `refuses`, and `report`: a file for what it saw in the last step.
+ * in place of the person's), `refuses`, and `report`: a file for what it saw in the last step. With
+ * `page`, a file, it also stands in for the web page, and keeps writing the person's lines there.
  */
 export async function apply(ctx, { shim, hub, ...config }) {
   const providers = new Set()
@@ -43,6 +44,7 @@ export async function apply(ctx, { shim, hub, ...config }) {
     return { ...decision, messages: [...decision.messages, message] }
   }
 
+  if (hub.page) await ctx.plugin((scope) => watch(scope, hub.page))
   await ctx.plugin(await import(shim), config)
   await ctx.plugin((scope) => {
     scope.on('agent/pre-step', beforeStep, { prepend: true })
@@ -54,4 +56,23 @@ export async function apply(ctx, { shim, hub, ...config }) {
       },
     })
   })
+}
+
+function watch(scope, file) {
+  const routes = new Map()
+  let session
+  scope.provide('connection', { fetch: { register: (route) => routes.set(route.path, route.fetch) } })
+  async function poll() {
+    const request = new Request(`http://127.0.0.1/?session=${session}`)
+    const response = await routes.get('/api/afterword/activity')?.(request)
+    if (!response) return
+    writeFileSync(`${file}.new`, await response.text())
+    renameSync(`${file}.new`, file)
+  }
+  scope.on('session/event', ({ header }) => {
+    session = header.id
+    void poll()
+  })
+  const timer = setInterval(poll, 50)
+  scope.effect(() => () => clearInterval(timer))
 }

@@ -105,7 +105,7 @@ class RealHost:
         environment = self.environment | dict(self.editor_environment)
         with subprocess.Popen(command, cwd=self.project, env=environment, **pipes) as process:
             self._process, self.pid = process, process.pid
-            self.questions, self.failed_hooks = [], []
+            self.questions, self.failed_hooks, self.printed = [], [], []
             watchdog = threading.Timer(2 * TURN_SECONDS, process.kill)
             watchdog.start()
             try:
@@ -130,7 +130,9 @@ class RealHost:
         print(json.dumps(message), file=self._process.stdin, flush=True)
 
     def _read(self):
-        yield from map(json.loads, iter(self._process.stdout.readline, ""))
+        for line in iter(self._process.stdout.readline, ""):
+            self.printed.append(line)
+            yield json.loads(line)
         raise AssertionError("The host has ended.")
 
 

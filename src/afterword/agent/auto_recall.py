@@ -33,7 +33,9 @@ def for_prompt(sessions: OpenSessions, injection: Injection, prompt: str) -> Con
     if host.reports_session_start:
         # Their time has passed. Here they would repeat on every prompt whenever the session state
         # cannot be saved.
-        persisted.greeted = persisted.briefed = True
+        persisted.greeted = True
+        # Not every host reports a start after a compaction. Its record shows that saving works.
+        persisted.briefed |= not persisted.compacted_at
     workspace, parsed = sessions.workspace(injection.session), parse_prompt(prompt)
     if parsed.query and not parsed.skips_recall and workspace.settings().recalls:
         wait_for_model(sessions, injection.session)

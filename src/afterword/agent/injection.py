@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 
+from afterword.agent.activity import Activity
 from afterword.agent.inputs import Session
 from afterword.agent.notices import Notice, join_notices
 from afterword.agent.session_state import PersistedSessionState
@@ -30,10 +31,22 @@ class Injection:
         """The trigger at which each hit came, by id."""
         self.fired: list[tuple[str, Context]] = []
         """Each trigger that was fired, other than `prompt`, with what it found."""
+        self.saves: list[Activity] = []
+        """What became of each fact that the person asked to have remembered."""
 
     @property
     def text(self) -> str:
         return join_notices(self.notices)
+
+    @property
+    def recalled(self) -> list[Hit]:
+        """The hits that a trigger found. Pins and rules are last, since each session has them."""
+        found = (hit for hit in self.hits if hit.id in self.triggers)
+        return sorted(found, key=lambda hit: "standing" in self.sources.get(hit.id, ()))
+
+    @property
+    def has_team_rule(self) -> bool:
+        return any(hit.kind == "rule" and hit.trust == "external" for hit in self.hits)
 
     def add(
         self, notice: Notice, hits: Sequence[Hit] = (), sources: HitSources | None = None

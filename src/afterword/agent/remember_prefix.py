@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import astuple
 
+from afterword.agent import activity
 from afterword.agent.injection import Injection
 from afterword.agent.inputs import HumanMessage, Inputs, Session
 from afterword.agent.notices import Notice
@@ -20,7 +21,8 @@ _CAP_SHARE = 0.5
 def hold_fact(sessions: OpenSessions, injection: Injection, fact: str) -> None:
     """Hold the fact, and add a notice that tells the assistant what to do with it."""
     limit = Limit(*(each * _CAP_SHARE for each in astuple(injection.cap)))
-    notice, hits = _hold(sessions, injection.session, fact, limit)
+    notice, hits, line = _hold(sessions, injection.session, fact, limit)
+    injection.saves.append(line)
     sessions.state(injection.session).turn.has_saved |= bool(hits)
     injection.add(notice, hits, {hit.id: ("save",) for hit in hits})
 
@@ -41,8 +43,8 @@ def queue_facts(
 
 def _hold(
     sessions: OpenSessions, session: Session, fact: str, limit: Limit
-) -> tuple[Notice, Sequence[Hit]]:
-    """Return the notice and the hits that it shows, which are none if nothing was stored."""
+) -> tuple[Notice, Sequence[Hit], activity.Activity]:
+    """Return the notice, its hits, which are none if nothing was stored, and the person's line."""
     from afterword.agent.tools.render import format_outcome
     from afterword.maintenance.queue_when_busy import save_or_queue
 
@@ -50,9 +52,15 @@ def _hold(
     try:
         outcome = save_or_queue(library.workspace, fact, library.hold)
     except (InvalidInput, Refused) as error:
-        return Notice("Save: not stored", f"{error} Tell the person; do not save it."), []
+        notice = Notice("Save: not stored", f"{error} Tell the person; do not save it.")
+        return notice, [], activity.refused(error)
     if isinstance(outcome, str):
-        return Notice("Save: queued", f"{outcome} Do not save it again."), []
+        return (
+            Notice("Save: queued", f"{outcome} Do not save it again."),
+            [],
+            activity.queued(outcome),
+        )
     summary = "Save: needs review" if outcome.status == "held" else "Save: already stored"
     hit, *similar = fit([*library.describe([outcome.record]), *outcome.similar], limit)
-    return Notice(summary, format_outcome(outcome, hit, similar)), [hit, *similar]
+    notice = Notice(summary, format_outcome(outcome, hit, similar))
+    return notice, [hit, *similar], activity.written(outcome, hit)

@@ -7,7 +7,7 @@ from afterword.agent.host_profile import HostProfile
 from afterword.agent.inputs import Session
 from afterword.agent.notices import Notice
 from afterword.agent.session_state import OpenSessions
-from afterword.agent.system_prompt import REMINDER
+from afterword.agent.system_prompt import ONE_LINE_REMINDER, REMINDER
 from afterword.settings import Settings
 from afterword.text.prompt_directives import parse_prompt
 
@@ -71,7 +71,7 @@ def for_logged_turn(
         has_unsaved_work=bool(tools) and not has_saved,
     )
     persisted.turns_since_save = 0 if has_saved or is_due else turns
-    return [NOTICE] if is_due else []
+    return [NOTICE._replace(body=ONE_LINE_REMINDER)] if is_due else []
 
 
 def _is_due(

@@ -42,6 +42,9 @@ REMINDER = (
     "If not, say nothing more about it. Do no other work."
 )
 
+ONE_LINE_REMINDER = "Memory: if you learned anything lasting, save it (memory_remember). Then stop."
+"""For a stop hook, whose whole text a host prints under the answer."""
+
 
 def rules_text(settings: Settings, *, automatic: bool = True) -> str:
     """Return the rules for these settings.

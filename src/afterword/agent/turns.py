@@ -8,7 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from afterword.agent import auto_recall, log_capture, privacy_markers, remember_prefix, tool_events
+from afterword.agent import (
+    activity,
+    auto_recall,
+    log_capture,
+    privacy_markers,
+    remember_prefix,
+    tool_events,
+)
 from afterword.agent.distill_scheduler import DistillScheduler
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
@@ -173,6 +180,17 @@ class Turns:
         is_marked = any(isinstance(x, HumanMessage) and is_private(x.text) for x in inputs)
         return is_marked and self.sessions.settings(session).captures
 
+    def activity_of(self, injection: Injection) -> list[activity.Activity]:
+        """Return the lines that tell the person what was saved, refused and recalled."""
+        hits = injection.recalled
+        if (
+            hits
+            and not self._host.is_scripted
+            and self.sessions.settings(injection.session).show_recall
+        ):
+            return [*injection.saves, activity.recalled(hits)]
+        return injection.saves
+
     def delivered(self, injection: Injection) -> None:
         """Commit an injection's session state, once its notices have reached the host."""
         session = injection.session
@@ -192,8 +210,8 @@ class Turns:
         origins = injection.sources, injection.triggers
         return RecallOffer(session, injection.hits, lines, *origins, failure_line(context))
 
-    def accepted(self, offer: RecallOffer, ids: Container[str]) -> None:
-        """Deliver the hits that the host selected from an offer."""
+    def accepted(self, offer: RecallOffer, ids: Container[str]) -> Injection:
+        """Deliver the hits that the host selected from an offer, and return them."""
         hits = [hit for hit in offer.hits if hit.id in ids]
         # A new injection, since the session's state may have changed since the offer.
         injection = self._new_injection(offer.session)
@@ -203,6 +221,7 @@ class Turns:
         injection.persisted.briefed = True
         injection.persisted.prompts += 1
         self.delivered(injection)
+        return injection
 
     def stopping(self, session: Session, number: int, *, used_tools: bool) -> list[Notice]:
         """Return the save reminder, if one is due."""

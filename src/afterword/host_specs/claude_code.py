@@ -68,6 +68,7 @@ class ClaudeCodeAdapter(HookAdapter):
     variable_names = (_ENTRY_VARIABLE, _PROJECT_VARIABLE, SESSION_VARIABLE)
     served_events = _SERVED_EVENTS
     model_call_keys = ("claudecode/toolUseId",)
+    shows_tool_results = False
     tools = _TOOLS
     searched_arguments = _SEARCHED_ARGUMENTS
     agent_type_argument = "subagent_type"

@@ -61,6 +61,8 @@ class HookAdapter(ABC):
     """Whether an event says that it is a subagent's."""
     shows_messages = True
     """Whether a hook can show the person a line."""
+    shows_tool_results = True
+    """Whether the person sees what a memory tool did without opening its call."""
     reports_replies = False
     """Whether turns are captured from its events, since its logs cannot be read."""
     result_events: Mapping[str, ResultEvent] = {}

@@ -128,12 +128,12 @@ def test_the_tree_and_show_lead_to_children(library, start):
 def test_slash_commands_act_as_the_person(library, start):
     chat = start(strict=True)
     stored = chat.command(f"/remember {OLD}")
-    assert "confirmed fact" in stored
+    assert stored.startswith("Saved:") and library.memories()[0].trust == "confirmed"
     assert "afterword-memory" not in stored
     (record,) = ids_in(stored)
     for line in ("staging", "list", f"show {record}"):
         assert OLD in chat.command(f"/memory {line}")
-    assert "1 memory, 0 waiting" in chat.command("/memory")
+    assert "1 memory, 0 unreviewed" in chat.command("/memory")
     chat.command(f"/memory forget {record}")
     assert library.memories() == []
     chat.command(f"/memory restore {record}")
@@ -151,4 +151,4 @@ def test_proposals_are_reviewed_by_slash_command(library, start):
     chat.command(f"/memory approve {first}")
     chat.command(f"/memory reject {second}")
     assert [memory.text for memory in library.memories()] == ["Never push on Fridays"]
-    assert chat.command("/memory review") == "Nothing is waiting for review."
+    assert chat.command("/memory review") == "Nothing is unreviewed."

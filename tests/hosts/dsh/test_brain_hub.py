@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from support.harness import CONTROL, ENGINE, SHIM, ToolCall
+from support.harness import CONTROL, ENGINE, SHIM, ToolCall, wait_until
 from support.legacy import build, row
 from support.library import as_agent
 
@@ -118,6 +118,29 @@ def test_a_fact_is_saved_whatever_the_hub_and_the_model_do(harness, library):
     assert silent.notices == eager.notices == []
     stored = [(memory.text, memory.trust) for memory in library.memories()]
     assert stored == [(FACT, "confirmed"), (other, "confirmed")]
+
+
+def test_the_person_is_told_what_the_hub_took_and_what_was_not_saved(harness, library):
+    def await_line(label, detail):
+        def lines():
+            return json.loads(page.read_bytes())["lines"] if page.exists() else []
+
+        wait_until(
+            lambda: [x for x in lines() if label in x["label"] and detail in x["detail"]], label
+        )
+
+    library.remember(FACT)
+    page = harness.folder / "page.json"
+    join(harness, page=str(page), interactive=True)
+    session = harness.run(QUESTION).session_id
+    await_line("recalled", FACT)
+    harness.run(f"remember: the token is ghp_{'a1B2c3D4e5f6' * 3}", session_id=session)
+    await_line("not saved", "holds a secret")
+    config = library.workspace.runtime.locations.settings
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text("not toml", encoding="utf-8")
+    harness.run("remember: Deploys freeze on Fridays", session_id=session)
+    await_line("no save is confirmed", config.name)
 
 
 def test_a_failure_is_reported_through_the_hub_and_the_fact_is_sent_again(harness, library):

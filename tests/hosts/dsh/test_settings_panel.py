@@ -9,6 +9,7 @@ from http.client import IncompleteRead
 import psutil
 import pytest
 from playwright.sync_api import expect
+from support.cli import run_json
 from support.harness import ENGINE, Harness, wait_until
 from support.harness_web import serving
 from support.legacy import build, row, usual_place
@@ -25,6 +26,7 @@ from afterword.web.i18n import catalog
 FACT = "Staging listens on port 8443"
 MARKUP = '<script>window.ran = 1</script><img src="/seen.png"> ![x](/seen.png) a\u202eb'
 VIEWS = ("status", "review", "project", "legacy", "terms", "export", "section/index.js")
+VIEWS += ("activity",)
 ACTIONS = ("approve", "reject", "undo", "configure", "link", "unlink", "bind", "unbind", "delete")
 ACTIONS += ("bind-legacy", "unbind-legacy")
 
@@ -251,21 +253,21 @@ def test_the_queue_by_keyboard_and_stored_text_stays_text(page, pick, library, a
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     section = pick()
-    change, markup = (section.get_by_role("article", name=x) for x in ("Change a", "New memory"))
+    change, markup = (section.get_by_role("article", name=x) for x in ("Correct a", "New memory"))
     expect(markup).to_contain_text(MARKUP.replace("\u202e", "\\u202e"))
     expect(change.locator("del, ins")).to_have_text(["8443", "9443"])
     assert (section.locator("img, script").count(), page.evaluate("window.ran")) == (0, None)
     assert not [url for url in asked if "seen.png" in url]
 
-    markup.get_by_role("button", name="Reject").press("Enter")
+    markup.get_by_role("button", name="Remove").press("Enter")
     expect(section.get_by_role("tabpanel")).to_be_focused()
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(section).to_contain_text("Nothing is waiting")
+    expect(section).to_contain_text("Nothing needs your decision")
     assert texts(library.memories()) == ["Staging listens on port 9443"]
     for key in ("Tab", "Enter"):
         page.keyboard.press(key)
-    expect(section.get_by_role("tab", name="Review (1)")).to_be_visible()
+    expect(section.get_by_role("tab", name="Unreviewed (1)")).to_be_visible()
     assert texts(library.memories()) == [FACT]
 
 
@@ -273,7 +275,7 @@ def test_a_double_click_decides_one_card(page, pick, library, agent):
     for number in range(3):
         agent.suggest(f"Service s{number} has an owner")
     section = pick()
-    section.get_by_role("button", name="Approve").first.hover()
+    section.get_by_role("button", name="Keep").first.hover()
     for count in (1, 2):
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)
@@ -290,7 +292,7 @@ def test_a_long_queue_has_pages(pick, agent):
     expect(section.get_by_role("article")).to_have_count(REVIEW_PAGE_SIZE)
     section.get_by_role("button", name="Next").click()
     expect(section.get_by_role("article")).to_have_count(1)
-    section.get_by_role("button", name="Reject").click()
+    section.get_by_role("button", name="Remove").click()
     expect(section.get_by_role("article")).to_have_count(REVIEW_PAGE_SIZE)
 
 
@@ -298,7 +300,7 @@ def test_settings_sources_export_and_delete(page, pick, library, wiki):
     library.remember(FACT)
     library.projects.rename("shop")
     section = pick()
-    section.get_by_role("tab", name="Review").press("ArrowRight")
+    section.get_by_role("tab", name="Unreviewed").press("ArrowRight")
     expect(section.get_by_role("switch", name="Titles only")).to_be_disabled()
     section.get_by_role("switch", name="Strict").press("Space")
     expect(section.get_by_role("switch", name="Strict")).to_be_checked()
@@ -343,13 +345,29 @@ def test_it_follows_the_open_session_and_the_harnesss_language_and_theme(page, w
     page.get_by_role("button", name="Add workspace").click()
     page.get_by_role("dialog").get_by_role("button", name="project").click()
     page.get_by_role("button", name="Open", exact=True).click()
-    page.get_by_role("textbox", name="Describe what").fill(f"remember: {FACT}")
+    box = page.locator("[data-composer-seat]").get_by_role("textbox")
+    lines = page.get_by_role("status", name="Memory")
+    expect(page.get_by_role("button", name="Access mode")).to_be_visible()
+    box.press_sequentially("/memory help")
+    box.press("Enter")
+    expect(lines).to_contain_text("/memory remove ID")
+    box.fill(f"remember: {FACT}")
     with afterword.open(web.harness.cwd) as session_library:
         with section_frozen(web):
             page.get_by_role("button", name="Send message").click()
             wait_until(session_library.memories, "the turn to store the fact")
         session_library.suggest("部署只在周二进行", kind="rule")
+    expect(lines).to_have_text(f'Memory: saved "{FACT}"')
+    box.fill(f"remember: the token is ghp_{'a1B2c3D4e5f6' * 3}")
+    page.get_by_role("button", name="Send message").click()
+    expect(lines).to_contain_text("Memory: not saved. The text holds a secret")
+    expect(lines).not_to_contain_text("Memory: saved")
+    assert "Memory: saved" not in json.dumps([x.body for x in web.harness.model.requests])
     section = open_section(page)
+    page.set_viewport_size({"width": 390, "height": 800})
+    wait_until(lambda: section.bounding_box()["width"] > 300, "a phone's layout")
+    page.set_viewport_size({"width": 1280, "height": 900})
+    expect(section).not_to_contain_text("Restart")
     expect(section.get_by_role("combobox")).to_contain_text("project (this session)")
     expect(section).to_contain_text("1 memory")
     colour = "node => getComputedStyle(node).color.match(/\\d+/)[0] > 128 ? 'pale' : 'dark'"
@@ -362,9 +380,10 @@ def test_it_follows_the_open_session_and_the_harnesss_language_and_theme(page, w
     page.get_by_role("button", name="记忆", exact=True).click()
     expect(section.get_by_role("article", name="新建记忆")).to_contain_text("规则")
     assert section.evaluate(colour) == "pale"
+    expect(page.locator(".afterword-dock")).to_contain_text("记忆：未保存。")
     with afterword.open(web.harness.cwd) as session_library:
         session_library.update(session_library.pending()[0].id, text="部署只在周三进行")
-    section.get_by_role("button", name="批准").click()
+    section.get_by_role("button", name="保留").click()
     expect(section).to_contain_text(catalog("zh")["Outdated"])
     page.get_by_role("button", name="通用设置").click()
     page.get_by_role("button", name="中文").click()
@@ -385,15 +404,20 @@ def test_the_package_alone_names_a_missing_engine_and_starts_empty(browser, new_
         program.chmod(0o700)
         section.get_by_role("button", name="Try again").click()
         expect(section).to_contain_text("No session is open")
+        own.keyboard.press("Escape")
+        own.route("**/afterword/activity*", lambda x: x.fulfill(json={"hasTools": False}))
+        expect(open_section(own).get_by_role("alert")).to_contain_text("Restart the Harness")
 
 
 def test_the_older_release_has_the_routes_too(new_harness, project):
     harness = new_harness(version="0.1.5rc1")
+    run_json("config", "set", "mode", "off")
     install(manifest(Settings()))
     with serving(harness) as web:
         wait_until(lambda: web.call("status")[0] != 404, "the plugin to start")
         assert web.call("status", headers={"Cookie": ""})[0] == 401
-        mode = {"name": "mode", "value": "off"}
+        wait_until(lambda: not web.call("activity")[1]["hasTools"], "a start without tools")
+        mode = {"name": "mode", "value": "on"}
         assert web.call("configure", mode, headers={"Origin": "http://127.0.0.1:1"})[0] == 403
         assert web.call("configure", mode, folder=project)[0] == 200
-        assert web.call("status", folder=project)[1]["mode"] == "off"
+        assert web.call("status", folder=project)[1]["mode"] == "on"

@@ -142,7 +142,8 @@ def test_cursor_gets_recall_and_its_turn_is_captured(cursor, planted):
     assert cursor.ask(known.ASKS_PORT) == ""
     cursor.send("preCompact", trigger="auto")
     again = cursor.ask(known.ASKS_PORT)
-    assert known.RULE in again and known.PORT in again
+    assert [again.count(x) for x in (known.RULE, known.PORT, known.INSTRUCTION)] == [1, 1, 1]
+    assert cursor.ask(known.ASKS_PORT) == ""
     assert run_json("status")["hook_faults"] == []
 
 
@@ -257,7 +258,8 @@ def test_gemini_gets_its_rules_at_a_terminal_and_a_cleared_start_with_the_prompt
     person()
     assert "Used: " in send("SessionStart", "1", source="startup")
     assert "additionalContext" not in send("SessionStart", "2", source="clear")
-    assert known.RULE in send("BeforeAgent", "2", prompt=known.UNRELATED)
+    cleared = send("BeforeAgent", "2", prompt=known.UNRELATED)
+    assert known.RULE in cleared and known.INSTRUCTION in cleared
 
 
 def test_a_gemini_commands_template_is_not_the_persons(person, alone, planted, project, home):

@@ -79,6 +79,7 @@ def test_a_locked_library_ends_at_the_deadline(host, library):
     output = host.run(event, env={"AFTERWORD_RECALL_TIMEOUT": "0.1"})
     library.workspace.runtime.database.close()
     assert "longer than 0.1 s" in output["systemMessage"]
+    assert "may not be saved" in output["systemMessage"]
     assert "longer than 0.1 s" in run_json("status")["hook_faults"][0]
 
 

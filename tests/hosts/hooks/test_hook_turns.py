@@ -8,7 +8,7 @@ from support.history import harvest, history
 from support.hooks import HookedHost, context_of
 from support.library import as_agent, configure, stored, texts
 
-from afterword.agent.system_prompt import REMINDER
+from afterword.agent.system_prompt import ONE_LINE_REMINDER
 from afterword.records import State
 
 FACT = "Staging listens on port 8443"
@@ -16,7 +16,7 @@ QUESTION = "Which port does staging listen on?"
 
 
 def reminds(output):
-    return REMINDER in json.dumps(output)
+    return ONE_LINE_REMINDER in json.dumps(output)
 
 
 def test_the_start_gives_the_brief_once(host, library):
@@ -127,7 +127,7 @@ def test_the_reminder_comes_once_and_is_never_the_persons_words(host, library):
     assert host.finish("Nothing to save.", active=True) == {}
     assert host.turn("Do step 3", tools=["Bash"]) == {}
     harvest(library)
-    assert not any("before you finish" in text for text in history(library))
+    assert not any("memory_remember" in text for text in history(library))
 
 
 def test_no_reminder_after_a_save_or_without_work_or_a_person(host, new_host, library):

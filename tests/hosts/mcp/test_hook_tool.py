@@ -37,6 +37,19 @@ def serve(past, home, project, monkeypatch):
         yield start
 
 
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_the_tools_writes_are_reported_once_where_the_host_hides_them(serve, name):
+    host = serve(name)
+    host.server.call("memory_remember", text="Invoices are rendered with Typst")
+    host.server.call("memory_remember", text=f"The token is ghp_{'a1B2c3D4e5f6' * 3}")
+    lines = [
+        'Memory: saved "Invoices are rendered with Typst"',
+        "Memory: not saved. The text holds a secret (GitHub token).",
+    ]
+    told = host.finish().get("systemMessage", "").splitlines()
+    assert (told, host.finish()) == (lines if name == "claude-code" else [], {})
+
+
 def run_installed(host, name, **fields):
     """Run the event's installed command. Return its output, and the modules that it imported."""
     hooks = json.loads((host.log.parents[2] / "settings.json").read_bytes())["hooks"]

@@ -95,6 +95,8 @@ def test_a_conversation_with_a_subagent_a_compaction_and_a_server_that_dies(plan
 
         wait_until(lambda: "It is the usual one." in history(planted), "the capture")
         assert host.failed_hooks == []
+        assert any(f'Memory: recalled \\"{known.PORT}' in each for each in host.printed)
+        assert not any("Memory: recalled" in json.dumps(x.body) for x in first + second + third)
         kill_servers(host)
         fourth = host.say(f"{known.SUSPECTS_LIMITER} {known.ASKS_PORT}", "It does.")
         assert [first_request_with(text, fourth) for text in (known.LIMITER, known.PORT)] == [0, 0]

@@ -7,6 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from afterword.agent.activity import Activity
 from afterword.errors import InvalidInput
 from afterword.records import Hit
 
@@ -40,6 +41,8 @@ class ToolResult:
     """The id of the record that it shows in full, if any."""
     proposal: str | None = None
     """The id of a proposal that the call created, if the person should be asked about it now."""
+    activity: Activity | None = None
+    """What the person is told, if the call wrote."""
 
     @property
     def data(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The default agent tools, and tool lookup. Each tool is defined once, for every host."""
 
+from dataclasses import replace
 from typing import Any
 
 from afterword.agent.tools import render
@@ -56,7 +57,9 @@ def _update(
         raise InvalidInput("Invalid call: target goes with place.")
     else:
         outcome = library.update(id, **fields)
-    return render.outcome_result(library, outcome)
+    result = render.outcome_result(library, outcome)
+    # The person was told that it is saved when it was held.
+    return replace(result, activity=None) if place and outcome.status == "stored" else result
 
 
 def _forget(library: Library, id: str) -> ToolResult:

@@ -1,14 +1,17 @@
 """Runs a session's tool calls and slash commands, each as the author that it acts for."""
 
+from collections import deque
 from collections.abc import Mapping
 from contextlib import nullcontext
 
+from afterword.agent import activity
 from afterword.agent.inputs import Session
 from afterword.agent.session_state import OpenSessions
 from afterword.agent.slash_commands import find_command
 from afterword.agent.tools.base import Question, Tool, ToolResult
 from afterword.agent.tools.default import find_tool
 from afterword.agent.usage_recorder import UsageRecorder
+from afterword.errors import AfterwordError
 from afterword.records import Author
 
 LOCK_WAIT_SECONDS = 12.0
@@ -16,6 +19,7 @@ LOCK_WAIT_SECONDS = 12.0
 
 A purge, a restore or a key rotation rewrites the file in one transaction, which takes seconds.
 """
+_MAX_UNREPORTED = 8
 
 
 class Dispatcher:
@@ -24,6 +28,8 @@ class Dispatcher:
     def __init__(self, sessions: OpenSessions, usage: UsageRecorder) -> None:
         self._sessions = sessions
         self._usage = usage
+        self.unreported: deque[activity.Activity] = deque(maxlen=_MAX_UNREPORTED)
+        """The lines about the latest writes. A front end clears those that it has shown."""
 
     def call_tool(
         self, session: Session, name: str, arguments: object, approved: str | None = None
@@ -40,6 +46,29 @@ class Dispatcher:
         self, session: Session, tool: Tool, arguments: object, approved: str | None = None
     ) -> ToolResult | Question:
         """Like `call_tool`, for a tool that the host chose and need not have offered the model."""
+        try:
+            result = self._run_tool(session, tool, arguments, approved)
+        except AfterwordError as error:
+            if tool.writes:
+                self.unreported.append(activity.tool_failed(error, stores=tool.stores))
+            raise
+        if isinstance(result, ToolResult):
+            # The person has just decided on that proposal.
+            if approved and self.unreported and self.unreported[-1].label == activity.WAITING:
+                self.unreported.pop()
+            if result.activity and result.activity not in self.unreported:
+                self.unreported.append(result.activity)
+        return result
+
+    def run_command(self, session: Session, name: str, words: str) -> ToolResult:
+        """Run a slash command, as the person."""
+        command = find_command(name)
+        library = self._sessions.library(session, Author.PERSON)
+        return ToolResult(command.handler(library, words.strip()))
+
+    def _run_tool(
+        self, session: Session, tool: Tool, arguments: object, approved: str | None
+    ) -> ToolResult | Question:
         library = self._sessions.library(session)
         values = tool.validate(arguments)
         shown: Mapping[str, str] = {}
@@ -57,9 +86,3 @@ class Dispatcher:
         self._sessions.state(session).turn.has_saved |= tool.stores
         self._usage.answered(session, result)
         return result
-
-    def run_command(self, session: Session, name: str, words: str) -> ToolResult:
-        """Run a slash command, as the person."""
-        command = find_command(name)
-        library = self._sessions.library(session, Author.PERSON)
-        return ToolResult(command.handler(library, words.strip()))

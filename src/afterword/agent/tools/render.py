@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from afterword.agent import activity
 from afterword.agent.tools.base import HIT_FIELDS, ToolResult
 from afterword.api.reader import Reader
 from afterword.memory.tree import unused_topics
@@ -95,6 +96,7 @@ def outcome_result(
         {"status": outcome.status, "id": outcome.id},
         listed=() if outcome.status in _ID_ONLY else _short_ids([hit, *outcome.similar]),
         proposal=outcome.id if asks and outcome.status == "pending" else None,
+        activity=activity.written(outcome, hit),
     )
 
 

@@ -1,18 +1,21 @@
 """The Harness engine: translates the shim's requests into calls on the turn policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from afterword.agent import event_capture
+from afterword.agent.activity import Activity, in_second_person
 from afterword.agent.backend import Backend
 from afterword.agent.guard.calls import denial_message
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
 from afterword.agent.inputs import HumanMessage, Request, Session
 from afterword.agent.notices import Notice
+from afterword.agent.session_state import MAX_OPEN_SESSIONS
+from afterword.agent.start_hints import StartHints
 from afterword.agent.tools.base import Question, ToolResult
 from afterword.agent.turns import RecallOffer
 from afterword.errors import AfterwordError, HostError
@@ -46,6 +49,7 @@ class Engine:
         self._undelivered: dict[object, Injection] = {}
         self._offers: dict[object, RecallOffer] = {}
         self._in_turn: dict[str, Session] = {}
+        self._hinted: dict[str, None] = {}
         self._is_scripted = False
         self._had_only_calls = False
 
@@ -95,7 +99,8 @@ class Engine:
                 if injection := self._undelivered.pop(params["request"], None):
                     self._turns.delivered(injection)
                 elif offer := self._offers.pop(params["request"], None):
-                    self._turns.accepted(offer, params["handles"])
+                    injection = self._turns.accepted(offer, params["handles"])
+                    return self._activity_result(injection, params)
             case "offer":
                 return self._offer(request_id, params)
             case "question":
@@ -139,11 +144,16 @@ class Engine:
                 self._jobs.catch_up()
                 call = (self._enter(params), params["name"], params.get("arguments"))
                 approved = params.get("approved")
-                return _call_result(lambda: self._turns.tools.call_tool(*call, approved))
+                self._turns.tools.unreported.clear()
+                result = _call_result(lambda: self._turns.tools.call_tool(*call, approved))
+                return result | _lines_result(self._turns.tools.unreported, params)
             case "command":
                 self._jobs.catch_up()
                 command = (session_of(params), params["name"], params["input"])
-                return _call_result(lambda: self._turns.tools.run_command(*command))
+                result = _call_result(lambda: self._turns.tools.run_command(*command))
+                if result["failed"]:
+                    result["text"] = in_second_person(result["text"])
+                return result
             case _:
                 raise _protocol_mismatch()
         return {}
@@ -190,9 +200,29 @@ class Engine:
         elif recall:
             # The shim confirms only notices.
             self._turns.delivered(injection)
-        if self._turns.announces_privacy(session, inputs):
-            return _notices_result([*injection.notices, _PRIVATE_TURN])
-        return _notices_result(injection.notices)
+        is_private = self._turns.announces_privacy(session, inputs)
+        notices = [*injection.notices, *[_PRIVATE_TURN] * is_private]
+        return _notices_result(notices) | self._activity_result(injection, params, is_private)
+
+    def _activity_result(
+        self, injection: Injection, params: Params, is_private: bool = False
+    ) -> Result:
+        """Return the person's lines, with the one-time hints that are due, if a page shows them."""
+        if not params.get("watched"):
+            return {}
+        session = injection.session
+        lines = [*self._turns.activity_of(injection)]
+        lines += [Activity("", PRIVATE_TURN_NOTICE)] * is_private
+        # A pull may have brought the team's rule since the session began.
+        if not session.subagent and (session.id not in self._hinted or injection.has_team_rule):
+            put_bounded(self._hinted, session.id, None, MAX_OPEN_SESSIONS)
+            # The step has its result, which a hint must not cost.
+            with suppress(AfterwordError):
+                if self._turns.sessions.settings(session).mode != "off":
+                    hints = StartHints(self._turns.sessions, session)
+                    lines += [Activity("", hints.text)] if hints.text else []
+                    hints.record_shown()
+        return _lines_result(lines, params)
 
     def _event(self, params: Params) -> None:
         session, event = session_of(params), params["event"]
@@ -229,6 +259,10 @@ class Engine:
 
 def _notices_result(notices: Sequence[Notice]) -> Result:
     return {"notices": [{"summary": each.summary, "text": each.text} for each in notices]}
+
+
+def _lines_result(lines: Iterable[Activity], params: Params) -> Result:
+    return {"activity": [each._asdict() for each in lines]} if params.get("watched") else {}
 
 
 def _call_result(run: Callable[[], ToolResult | Question]) -> Result:

@@ -125,7 +125,7 @@ class _Hook:
             else:
                 cause = failures.timeout_cause(reason)
             if self._adapter:
-                self._send(failures.output(self._adapter, self._event, cause))
+                self._send(failures.output(self._adapter, self._event, cause, self._fields))
             host = self._adapter.host if self._adapter else ""
             failures.record(Locations.find(), host, self._event, cause)
             os.write(2, f"afterword: {cause}\n".encode(errors="replace"))

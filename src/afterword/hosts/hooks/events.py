@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.agent import scheduled_prompts
+from afterword.agent.activity import join_lines
 from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.injection import Injection
@@ -163,8 +164,8 @@ class Hooks:
             injection = turns.step(session, None, inputs)
             message = f"Memory: {PRIVATE_TURN_NOTICE}" * turns.announces_privacy(session, inputs)
             # A pull may have brought the team's rule since the session began.
-            has_rule = any(x.kind == "rule" and x.trust == "external" for x in injection.hits)
-            (_deliver_with_hints if has_rule else _deliver)(turns, injection, event, send, message)
+            deliver = _deliver_with_hints if injection.has_team_rule else _deliver
+            deliver(turns, injection, event, send, message)
         finally:
             if event.adapter.reports_replies:
                 turns.reported.prompt(session, typed)
@@ -299,8 +300,9 @@ def _deliver(
     output = event.adapter.context_output(event.name, injection.text) if injection.notices else {}
     if question:
         output = event.adapter.deciding_output(output, "ask", question)
-    if system_message:
-        output["systemMessage"] = system_message
+    lines = join_lines(turns.activity_of(injection)) if event.adapter.shows_messages else ""
+    if message := "\n".join(filter(None, [lines, system_message])):
+        output["systemMessage"] = message
     if send(output) or not output:
         turns.delivered(injection)
     elif question:

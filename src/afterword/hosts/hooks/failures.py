@@ -6,13 +6,16 @@ from pathlib import Path
 
 from afterword.errors import AfterwordError
 from afterword.files import make_private_folder, write_private
+from afterword.host_specs.fields import Fields, text
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks.timing import STANDBY_EVENTS
 from afterword.locations import Locations
 from afterword.records import now
+from afterword.text.prompt_directives import parse_prompt
 from afterword.text.titles import truncate
 
 _UNAVAILABLE = "Memory: unavailable."
+_UNCONFIRMED = "What you asked to remember may not be saved: check with `afterword list`."
 _MAX_CAUSE_CHARACTERS = 500
 
 
@@ -27,14 +30,17 @@ def timeout_cause(seconds: float) -> str:
     return f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`."
 
 
-def output(adapter: HookAdapter, event: str, cause: str) -> Output:
+def output(adapter: HookAdapter, event: str, cause: str, fields: Fields) -> Output:
     """Return the answer to a failed event. It is empty for tool calls, of which a turn has many."""
     notice = f"{_UNAVAILABLE} {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
-    return adapter.failure_output(event, notice) if event in STANDBY_EVENTS else {}
+    answer = adapter.failure_output(event, notice) if event in STANDBY_EVENTS else {}
+    if event == "UserPromptSubmit" and parse_prompt(text(fields, "prompt")).fact:
+        answer["systemMessage"] = f"{notice} {_UNCONFIRMED}"
+    return answer
 
 
 def is_failure(answer: Output) -> bool:
-    return str(answer.get("systemMessage")).startswith(_UNAVAILABLE)
+    return str(answer.get("systemMessage")).rpartition("\n")[2].startswith(_UNAVAILABLE)
 
 
 def record(locations: Locations, host: str, event: str, cause: str) -> None:

@@ -81,7 +81,7 @@ class HookTool:
 
         def on_timeout() -> None:
             cause = failures.timeout_cause(seconds)
-            if send(failures.output(adapter, name, cause)):
+            if send(failures.output(adapter, name, cause, fields)):
                 arguments = (self._service.locations, adapter.host, name, cause)
                 threading.Thread(target=failures.record, args=arguments).start()
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from afterword.agent.activity import join_lines
 from afterword.agent.backend import Backend
 from afterword.agent.host_profile import HostProfile
 from afterword.agent.inputs import Session
@@ -17,7 +18,7 @@ from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.tools.render import with_no_project_note
 from afterword.errors import AfterwordError, HostError
 from afterword.host_specs.fields import Fields
-from afterword.host_specs.hook_adapter import HookAdapter
+from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS
 from afterword.hosts.hooks import failures
 from afterword.hosts.hooks.events import Event, Hooks, Send
@@ -136,6 +137,9 @@ class Service:
 
     def handle_hook(self, adapter: HookAdapter, name: str, fields: Fields, send: Send) -> None:
         """Handle a hook's event. A failure is reported through `send`, and never raised."""
+        # A start may be that of another process's session.
+        if not adapter.shows_tool_results and name != "SessionStart":
+            send = self._reporting_writes(send)
         try:
             with self._backend.request():
                 self.recall_timeout = self._backend.settings().recall_timeout
@@ -148,7 +152,7 @@ class Service:
                     self._jobs.capture.write_usage(turns.usage.take())
         except Exception as error:  # noqa: BLE001 - memory must not break a turn
             cause = failures.cause_of(error)
-            send(failures.output(adapter, name, cause))
+            send(failures.output(adapter, name, cause, fields))
             failures.record(self.locations, adapter.host, name, cause)
 
     def after_call(self) -> None:
@@ -177,6 +181,18 @@ class Service:
             self._jobs.capture.write_usage(turns.usage.take_all())
         self._jobs.close()
         self._backend.close()
+
+    def _reporting_writes(self, send: Send) -> Send:
+        """Return a `send` that also tells the person what the tools wrote since the last event."""
+        unreported = self._turns.tools.unreported
+
+        def send_with_lines(output: Output) -> bool:
+            lines = filter(None, [join_lines(unreported), str(output.get("systemMessage", ""))])
+            if was_sent := send(output | {"systemMessage": "\n".join(lines)}):
+                unreported.clear()
+            return was_sent
+
+        return send_with_lines if unreported else send
 
     def _run(
         self, session: Session, tool: Tool, arguments: object, approved: str | None = None

@@ -68,6 +68,12 @@ function ancestryOf(session) {
 }
 
 /**
+ * The id of the person's own session: this one, or the one that a subagent works for.
+ * @param {Session} session
+ */
+export const rootOf = (session) => (isSubagent(session) && ancestryOf(session).root) || session.header.id
+
+/**
  * Describes a session together with its parent session, which history needs.
  * @param {Context} ctx
  * @param {Session} session

@@ -66,7 +66,7 @@ export class Hub {
       // `prepare` then runs the search itself.
     }
     const decision = await this.#steps.run(state, next)
-    return { decision, accepted: state.accepted, failed: state.found?.ok === false }
+    return { decision, accepted: state.accepted, failure: state.found?.ok === false ? state.found : undefined }
   }
 
   /** @returns {Provider} */

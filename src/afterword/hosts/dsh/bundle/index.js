@@ -1,5 +1,6 @@
 // Afterword's plugin for DeepSeek Harness. It contains no policy: one Python child decides everything.
 /** @import { Config, Context, Log } from './types.js' */
+import { Activity } from './activity.js'
 import { Engine } from './engine.js'
 import { canGuard, guardTools } from './guard.js'
 import { isInteractive, isScripted, PLUGIN } from './harness.js'
@@ -54,9 +55,12 @@ async function start(ctx, config, log) {
     ctx.effect(() => () => engine.close())
     guardTools(ctx, engine, log)
     askBeforeCommands(ctx, engine, log)
-    addRoutes(ctx, () => new WorkerPool(launch, { ...host, settings }, log), log)
-    register(ctx, engine, await engine.start(), log)
-    forwardTurns(ctx, engine, new Hub(ctx, engine, log), log)
+    const live = { activity: new Activity(), hasTools: true }
+    addRoutes(ctx, () => new WorkerPool(launch, { ...host, settings }, log), live, log)
+    const manifest = await engine.start()
+    live.hasTools = manifest.tools.length > 0
+    register(ctx, engine, manifest, live.activity, log)
+    forwardTurns(ctx, engine, new Hub(ctx, engine, log), live.activity, log)
   } catch {
     log(NOT_STARTED)
   }

@@ -1,6 +1,8 @@
 // Registers the manifest's rules, tools and slash commands with the Harness.
 /** @import { Answer, Call, Command, Context, Log, Manifest, Tool } from './types.js' */
 /** @import { Engine } from './engine.js' */
+/** @import { Activity } from './activity.js' */
+import { unavailableLine } from './activity.js'
 import { describeSession, PLUGIN } from './harness.js'
 import { readAnswer } from './replies.js'
 
@@ -11,9 +13,10 @@ const RULES_ORDER = 850
  * @param {Context} ctx
  * @param {Engine} engine
  * @param {Manifest} manifest
+ * @param {Activity} activity
  * @param {Log} log
  */
-export function register(ctx, engine, { rules, tools, commands }, log) {
+export function register(ctx, engine, { rules, tools, commands }, activity, log) {
   /**
    * @param {'tool' | 'command'} method
    * @param {object} params
@@ -23,7 +26,7 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
    */
   async function ask(method, params, writes, { agent, signal }) {
     if (!agent) return { failed: true, text: 'Memory is unavailable outside a session.' }
-    const request = { session: describeSession(ctx, agent.session), ...params }
+    const request = { session: describeSession(ctx, agent.session), ...activity.params(agent.session), ...params }
     const timeoutMs = engine.manifest.toolTimeoutMs
     const outcome = await engine.call(method, request, readAnswer, timeoutMs, signal)
     if (outcome.ok) return outcome.value
@@ -33,7 +36,7 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
         ? `Memory: unconfirmed (${cause}). The change may or may not have been saved; ` +
           'repeating the same call is safe.'
         : `Memory: unavailable (${cause}).`
-    return { failed: true, text }
+    return { failed: true, text, lines: writes ? [unavailableLine(cause)] : [] }
   }
 
   /**
@@ -63,7 +66,8 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
         if (answer.ask && (await requestApproval(name, answer.ask.reason, call))) {
           answer = await ask('tool', { ...params, approved: answer.ask.token }, writes, call)
         }
-        const { text, failed } = answer
+        const { text, failed, lines = [] } = answer
+        if (call.agent) activity.add(call.agent.session, lines)
         // This is how a tool reports an error to the model; the turn goes on.
         if (failed) throw new Error(text)
         return text
@@ -85,6 +89,8 @@ export function register(ctx, engine, { rules, tools, commands }, log) {
       async handler(call) {
         const params = { name, input: call.rawInput.trim() }
         const { text, failed } = await ask('command', params, true, call)
+        // The chat shows no answer until a conversation has its first message.
+        if (call.agent) activity.answer(call.agent.session, text, failed)
         return { kind: failed ? 'error' : 'success', text }
       },
     })

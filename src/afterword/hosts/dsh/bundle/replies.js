@@ -1,5 +1,5 @@
 // Validates the shape and size of every engine reply before the Harness sees it.
-/** @import { Answer, CallFields, Command, HubStatus, Item, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
+/** @import { Answer, CallFields, Command, HubStatus, Item, Line, Manifest, Notice, Reader, SideRequest, Tool, WatchList } from './types.js' */
 
 export const PROTOCOL = 1
 
@@ -33,6 +33,20 @@ export function readNotices(result) {
   return size <= MAX_TEXT ? notices : undefined
 }
 
+/** @type {Reader<{ notices: Notice[], lines: Line[] }>} */
+export function readStep(result) {
+  const notices = readNotices(result)
+  return notices && { notices, lines: readLines(result) }
+}
+
+/**
+ * Only for display, so a reply is good without them.
+ * @param {unknown} result
+ */
+export function readLines(result) {
+  return (isRecord(result) && readList(result.activity, readLine)) || []
+}
+
 /** @type {Reader<Item[]>} */
 export function readItems(result) {
   return isRecord(result) ? readList(result.items, readItem) : undefined
@@ -49,7 +63,7 @@ export function readAnswer(result) {
   if (!isRecord(result)) return undefined
   const { text, failed } = result
   if (!isText(text, MAX_TEXT) || typeof failed !== 'boolean') return undefined
-  const answer = { text: text.toWellFormed(), failed }
+  const answer = { text: text.toWellFormed(), failed, lines: readLines(result) }
   if (!isRecord(result.ask)) return answer
   const { reason, token } = result.ask
   if (!isText(reason, MAX_TEXT) || !isText(token, MAX_SUMMARY)) return undefined
@@ -121,6 +135,14 @@ function readNotice(value) {
   // Model providers refuse a request that contains a blank text block.
   if (!isText(summary, MAX_TEXT) || !isText(text, MAX_TEXT) || !text.trim()) return undefined
   return { summary: oneLine(summary, MAX_SUMMARY), text: text.toWellFormed() }
+}
+
+/** @type {Reader<Line>} */
+function readLine(value) {
+  if (!isRecord(value)) return undefined
+  const { label, detail, tone } = value
+  if (!isText(label, MAX_SUMMARY) || !isText(detail, MAX_DEFINITION)) return undefined
+  return { label, detail, tone: tone === 'warning' ? tone : 'plain' }
 }
 
 /** @type {Reader<Item>} */

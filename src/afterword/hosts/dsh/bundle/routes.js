@@ -1,5 +1,6 @@
 // The Settings section's HTTP routes. The Harness checks the login, Host and Origin before each.
 /** @import { Context, Log, Outcome } from './types.js' */
+/** @import { Activity } from './activity.js' */
 /** @import { PanelWorker, WorkerPool } from './workers.js' */
 import { readdirSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
@@ -20,9 +21,10 @@ const BUSY = 'Too many long tasks are running. Try again when one has ended.'
  * Registers the routes. Does nothing in a profile or release that has no plugin routes.
  * @param {Context} ctx
  * @param {() => WorkerPool} createPool
+ * @param {{ activity: Activity, hasTools: boolean }} live what only this process knows
  * @param {Log} log
  */
-export function addRoutes(ctx, createPool, log) {
+export function addRoutes(ctx, createPool, live, log) {
   ctx.inject(['connection'], (scope) => {
     /**
      * @param {string} method
@@ -54,6 +56,11 @@ export function addRoutes(ctx, createPool, log) {
       for (const name of [...QUICK_ACTIONS, ...SLOW_ACTIONS]) {
         add('POST', name, (request) => serveAction(pool, name, request))
       }
+      add('GET', 'activity', async (request) => {
+        const session = new URL(request.url).searchParams.get('session')
+        const lines = session ? live.activity.read(session) : []
+        return Response.json({ lines, hasTools: live.hasTools }, { headers: HEADERS })
+      })
       add('GET', 'export', (request) => serveExport(pool, request))
       for (const name of readdirSync(FILES).filter((each) => /\.(js|css)$/.test(each))) {
         add('GET', `section/${name}`, () => serveFile(name))

@@ -2,10 +2,12 @@
 /** @import { Agent, Context, Decision, Log, Message, Session, SessionEvent, StepPayload, TurnPayload } from './types.js' */
 /** @import { Engine } from './engine.js' */
 /** @import { Hub } from './hub.js' */
+/** @import { Activity } from './activity.js' */
+import { unavailableLine } from './activity.js'
 import { TurnCalls } from './calls.js'
 import { SideRequests } from './distill.js'
-import { describeInput, describeOrigin, describeSession, isSubagent, noticeMessage, unavailable } from './harness.js'
-import { readNotices } from './replies.js'
+import { describeInput, describeOrigin, describeSession, humanText, isSubagent, noticeMessage, unavailable } from './harness.js'
+import { readLines, readNotices, readStep } from './replies.js'
 
 const STOPPING_TIMEOUT_MS = 1500
 
@@ -26,9 +28,10 @@ const STOPPING_TIMEOUT_MS = 1500
  * @param {Context} ctx
  * @param {Engine} engine
  * @param {Hub} hub
+ * @param {Activity} activity
  * @param {Log} log
  */
-export function forwardTurns(ctx, engine, hub, log) {
+export function forwardTurns(ctx, engine, hub, activity, log) {
   /** @type {WeakMap<Session, SessionState>} */
   const sessions = new WeakMap()
   const sideRequests = new SideRequests(ctx, engine, log)
@@ -56,12 +59,13 @@ export function forwardTurns(ctx, engine, hub, log) {
     const messages = state.missedTurn === turn || engine.isLate ? requests : [...requests, ...calls]
     if (messages.length === 0) return []
 
-    const params = { session: describeSession(ctx, session), turn, messages }
+    const params = { session: describeSession(ctx, session), turn, messages, ...activity.params(session) }
     const timeoutMs = engine.manifest.stepTimeoutMs
-    const outcome = await engine.call('step', params, readNotices, timeoutMs, signal)
+    const outcome = await engine.call('step', params, readStep, timeoutMs, signal)
     if (signal.aborted) return []
     if (!outcome.ok) {
       if (requests.length > 0) state.missedTurn = turn
+      activity.add(session, [unavailableLine(outcome.reason)])
       if (state.warnedTurn === turn) return []
       state.warnedTurn = turn
       return [noticeMessage(session, unavailable(outcome.reason))]
@@ -70,7 +74,8 @@ export function forwardTurns(ctx, engine, hub, log) {
       state.answered = true
       state.agent = agent
     }
-    const notices = outcome.value.map((notice) => noticeMessage(session, notice))
+    activity.add(session, outcome.value.lines)
+    const notices = outcome.value.notices.map((notice) => noticeMessage(session, notice))
     const last = notices.at(-1)
     state.undelivered = last && { request: outcome.id, lastMessage: last.id }
     return notices
@@ -83,7 +88,7 @@ export function forwardTurns(ctx, engine, hub, log) {
    * @returns {Promise<Decision>}
    */
   async function stepWithHub(payload, next) {
-    const { decision, accepted, failed } = await hub.around(payload, next)
+    const { decision, accepted, failure } = await hub.around(payload, next)
     try {
       const { agent, turn, signal } = payload
       const { session } = agent
@@ -97,9 +102,13 @@ export function forwardTurns(ctx, engine, hub, log) {
       const params = { session: describeSession(ctx, session), turn, messages, recall: false }
       // An engine that has just failed is not waited for twice.
       const timeoutMs = engine.manifest.stepTimeoutMs
-      if (!failed && (await engine.call('step', params, readNotices, timeoutMs, signal)).ok) {
+      const watched = { ...params, ...activity.params(session) }
+      const outcome = failure ?? (await engine.call('step', watched, readStep, timeoutMs, signal))
+      if (outcome.ok) {
         state.agent = agent
+        activity.add(session, outcome.value.lines)
       } else if (!signal.aborted) {
+        activity.add(session, [unavailableLine(outcome.reason)])
         state.missedTurn = turn
         state.missedSteps = [...(state.missedSteps ?? []), params]
       }
@@ -110,11 +119,38 @@ export function forwardTurns(ctx, engine, hub, log) {
   }
 
   /**
+   * Lines stay until the person's next turn, since they may not be watching the others.
+   * @param {StepPayload} payload
+   */
+  function forgetLines({ agent, step, messages }) {
+    try {
+      if (step === 1 && humanText(messages)) activity.clear(agent.session)
+    } catch {
+      log('a step could not be read')
+    }
+  }
+
+  /**
+   * @param {Session} session
+   * @param {{ request: number, handles?: string[] }} undelivered
+   */
+  function confirmDelivery(session, { request, handles }) {
+    const params = activity.params(session)
+    if (!(handles && params.watched)) return engine.notify('delivered', { request, handles })
+    // What the Hub took of an offer is known only now.
+    void engine
+      .call('delivered', { request, handles, ...params }, readLines, engine.manifest.toolTimeoutMs)
+      .then((outcome) => outcome.ok && activity.add(session, outcome.value))
+      .catch(() => log('an event could not be read'))
+  }
+
+  /**
    * @param {StepPayload} payload
    * @param {() => Promise<Decision>} next its errors belong to other plugins, and pass through
    * @returns {Promise<Decision>}
    */
   async function beforeStep(payload, next) {
+    forgetLines(payload)
     // The Hub asks only at the person's prompts, so calls and subagents get notices as without it.
     const isWithHub = hub.joined && !isSubagent(payload.agent.session)
     const decision = await (isWithHub ? stepWithHub(payload, next) : next())
@@ -175,7 +211,7 @@ export function forwardTurns(ctx, engine, hub, log) {
       const { undelivered } = state
       if (!undelivered || undelivered.lastMessage !== data.id) return
       state.undelivered = undefined
-      engine.notify('delivered', { request: undelivered.request, handles: undelivered.handles })
+      confirmDelivery(session, undelivered)
     } else if (type === 'turn/end') {
       for (const params of state.missedSteps?.splice(0) ?? []) engine.notify('step', params)
       const { provider, model } = state.agent?.options ?? {}

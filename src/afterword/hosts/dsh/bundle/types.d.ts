@@ -2,7 +2,9 @@
 
 export interface Notice { summary: string; text: string }
 export interface Question { reason: string; token: string }
-export interface Answer { text: string; failed: boolean; ask?: Question }
+/** For the person. An `answer` is that of a slash command. */
+export interface Line { label: string; detail: string; tone: 'plain' | 'warning'; answer?: true }
+export interface Answer { text: string; failed: boolean; ask?: Question; lines?: Line[] }
 export interface SideRequest {
   system: string
   prompt: string

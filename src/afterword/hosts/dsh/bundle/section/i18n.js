@@ -1,12 +1,23 @@
 // Translation into the Harness's language: Chinese, or else English.
 /** @import { Fields } from './types.js' */
-import { locale } from './host.js'
+import { locale, react } from './host.js'
 import { CHINESE } from './zh.js'
 
 /** @type {Fields} */
 let terms = {}
 
-export const isChinese = () => locale.getSnapshot().active.startsWith('zh')
+const isChinese = () => locale.getSnapshot().active.startsWith('zh')
+
+/** @param {() => void} changed */
+const subscribeToLocale = (changed) => locale.subscribe(changed)
+
+export const useChinese = () => react.useSyncExternalStore(subscribeToLocale, isChinese)
+
+/**
+ * Translates a text of the engine's, if it is known.
+ * @param {string} text
+ */
+export const translate = (text) => (Object.hasOwn(CHINESE, text) ? t(/** @type {keyof typeof CHINESE} */ (text)) : text)
 
 /**
  * @param {keyof typeof CHINESE} text

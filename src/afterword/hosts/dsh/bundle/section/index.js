@@ -1,10 +1,12 @@
-// Registers Afterword's section in the Harness's Settings.
+// Registers Afterword's section in the Harness's Settings, and its lines above the message box.
 /** @import { Context, React } from './types.js' */
+import { Dock } from './dock.js'
 import { setHost } from './host.js'
 import { t } from './i18n.js'
 import { Section } from './section.js'
 
 const SLOT = 'settings.section'
+const DOCK_SLOT = 'conversation.input.dock'
 /** After the Harness's own sections. */
 const ORDER = 60
 
@@ -30,4 +32,5 @@ export function add(ctx, react) {
   })
   const entry = { name: SLOT, id: 'afterword', order: ORDER, label: () => t('Memory') }
   ctx.slots.inject(SLOT, () => ctx.slots.register(entry, Section))
+  ctx.slots.inject(DOCK_SLOT, () => ctx.slots.register({ name: DOCK_SLOT, id: 'afterword', order: ORDER }, Dock))
 }

@@ -10,10 +10,10 @@ import { TencentdbSources } from './tencentdb.js'
 /** @type {Record<string, [Text, Text]>} */
 const SETTING_TEXTS = {
   mode: ['Memory', 'Read-only recalls, but stores nothing.'],
-  capture: ['Capture', 'What is kept of sessions. Raw keeps secrets too.'],
+  capture: ['Conversations', 'How much of them is saved. Raw saves secrets too.'],
   auto_recall: ['Automatic recall', 'Search on each of your messages.'],
-  strict: ['Strict', 'Agents’ notes wait for your review.'],
-  titles_only: ['Titles only', 'Inject titles without their text.'],
+  strict: ['Strict', 'Agents recall no unreviewed memory until you keep it.'],
+  titles_only: ['Titles only', 'Give the model titles without their text.'],
 }
 
 /** @param {Tab & { status: Status }} props */

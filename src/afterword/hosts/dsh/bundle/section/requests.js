@@ -9,7 +9,7 @@ const ACTION_MS = 610_000
 
 /**
  * @param {string} name
- * @param {Partial<Scope> & { page?: string }} query
+ * @param {Partial<Scope> & { page?: string, session?: string }} query
  */
 export function routeUrl(name, query) {
   return new URL(`../${name}?${new URLSearchParams(query)}`, import.meta.url).href
@@ -45,6 +45,14 @@ export function send(name, scope, fields) {
     body: JSON.stringify(fields),
     signal: AbortSignal.timeout(ACTION_MS),
   })
+}
+
+/**
+ * @param {string} session
+ * @returns {Promise<Views['activity'] | undefined>} nothing after a failure, since it is asked for again
+ */
+export function fetchActivity(session) {
+  return request(routeUrl('activity', { session }), { signal: AbortSignal.timeout(VIEW_MS) }).catch(() => undefined)
 }
 
 /**

@@ -1,15 +1,12 @@
 // The section's root component: the project picker, the status and the tabs.
 /** @import { Notice, Sessions, SlotProps, Status, Tab } from './types.js' */
 import { button, empty, hint, loadingOrError } from './components.js'
-import { h, locale, react } from './host.js'
-import { isChinese, setTerms, t } from './i18n.js'
+import { h, react } from './host.js'
+import { setTerms, t, useChinese } from './i18n.js'
 import { Project } from './project.js'
 import { send, useView } from './requests.js'
 import { Review } from './review.js'
 import { statusList } from './status.js'
-
-/** @param {() => void} changed */
-const subscribeToLocale = (changed) => locale.subscribe(changed)
 
 /** @param {Sessions} sessions */
 function openFolder({ byId }) {
@@ -18,7 +15,7 @@ function openFolder({ byId }) {
 
 /** @param {SlotProps} props */
 export function Section({ useSessions }) {
-  const chinese = react.useSyncExternalStore(subscribeToLocale, isChinese)
+  const chinese = useChinese()
   const folder = useSessions?.(openFolder) ?? ''
   const [project, pick] = react.useState('')
   const [changes, setChanges] = react.useState(0)
@@ -95,12 +92,15 @@ function picker({ project, projects }, picked, choose) {
 function Contents({ home, ...tab }) {
   const picked = useView('status', tab.scope.project ? tab.scope : null, tab.changes)
   const status = tab.scope.project ? picked.value : home
+  const hasTools = useView('activity', {}, tab.changes).value?.hasTools ?? true
   if (!status) return loadingOrError(picked.error)
   const advice = status.projects.length
     ? t('Choose a project above, or open a session in its folder.')
     : t('Open a session in a folder. It becomes a project with its first memory or message.')
   return h(react.Fragment, null,
     statusList(status),
+    !hasTools && !status.fault && status.mode !== 'off' && h('p', { className: 'aw-restart', role: 'alert' },
+      t('Restart the Harness to finish turning memory on. Until then the model cannot search or save.')),
     !status.fault && (status.project ? h(Tabs, { status, tab }) : empty(t('No session is open'), advice)))
 }
 
@@ -108,7 +108,7 @@ function Contents({ home, ...tab }) {
 function Tabs({ status, tab }) {
   const [shown, show] = react.useState(0)
   const panel = react.useRef(/** @type {HTMLElement | null} */ (null))
-  const labels = [status.pending ? t('Review ({n})', { n: status.pending }) : t('Review'), t('Project')]
+  const labels = [status.pending ? t('Unreviewed ({n})', { n: status.pending }) : t('Unreviewed'), t('Project')]
 
   /** @param {{ key: string, currentTarget: HTMLElement, preventDefault(): void }} event */
   function onKeyDown(event) {

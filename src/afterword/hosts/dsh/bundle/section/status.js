@@ -11,7 +11,7 @@ export function statusList(status) {
   return h('dl', { className: 'aw-facts' },
     fact(t('Library'), tag(condition, fault ? 'warn' : undefined), ' ', h('code', null, status.library)),
     fault && fact(t('Cause'), h('span', { className: 'aw-bad', role: 'alert' }, fault)),
-    project && !fault && fact(t('Holds'), formatCounts(status), ' ', mode !== 'on' && tag(term(mode), 'warn')),
+    project && !fault && fact(t('Contains'), formatCounts(status), ' ', mode !== 'on' && tag(term(mode), 'warn')),
     fact(t('Recall'), recall(status.model)),
     sync && fact(t('Sync'), sync))
 }

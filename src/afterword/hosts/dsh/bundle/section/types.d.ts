@@ -71,7 +71,9 @@ export interface Stored {
   personal: number
   messages: number
 }
+export interface Line { id: number; label: string; detail: string; tone: string; answer?: true }
 export interface Views {
+  activity: { lines: Line[]; hasTools: boolean }
   status: Status
   review: { cases: ReviewItem[]; page: number; last: number }
   project: { switches: Setting[]; links: Named[]; sources: Source[]; stored: Stored | null }
@@ -102,6 +104,11 @@ export interface Sessions {
   byId: Record<string, { cwd?: string; retainedBy?: { mainView?: number } }>
 }
 export interface SlotProps { useSessions?<T>(select: (sessions: Sessions) => T): T }
+export interface DockProps {
+  sessionId: string
+  session: { running: boolean; blank: boolean; awaitingFirstTurn?: boolean }
+  input: unknown
+}
 export interface Locale {
   getSnapshot(): { active: string }
   subscribe(changed: () => void): () => void
@@ -112,7 +119,7 @@ export interface Context {
   locale: Locale
   slots: {
     inject(name: string, register: () => () => void): void
-    register(entry: object, component: (props: SlotProps) => unknown): () => void
+    register<P>(entry: object, component: (props: P) => unknown): () => void
   }
 }
 
