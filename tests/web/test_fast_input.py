@@ -12,24 +12,36 @@ def suggest(agent, count):
     return [agent.suggest(f"Runner {n} builds branch {n * 7}") for n in range(count)]
 
 
-def test_the_next_page_passes_over_nothing_that_moved_up(visit, agent):
+def test_the_next_page_neither_skips_nor_repeats_and_back_leaves_no_bare_tick(visit, agent):
     suggest(agent, 13)
     page = visit()
     for key in "aaa":
         page.keyboard.press(key)
     expect(page.locator(".case")).to_have_count(7)
     page.get_by_role("link", name="Next").click()
-    expect(page.locator(".case", has_text="Runner 10 ")).to_have_count(1)
+    expect(page.locator("[data-reading]")).to_have_text(
+        [f"Runner {n} builds branch {n * 7}" for n in (10, 11, 12)]
+    )
+    page.wait_for_load_state()
+    page.keyboard.press("x")
+    expect(page.locator("[data-selected]")).to_have_text("1")
+    page.get_by_role("link", name="Previous").click()
+    expect(page.locator(".case")).to_have_count(10)
+    page.go_back()
+    expect(page.locator(".case")).to_have_count(3)
+    page.wait_for_load_state()
+    is_ticked = page.get_by_label("Select", exact=True).first.is_checked()
+    assert page.locator("[data-each=a]").is_visible() == is_ticked
 
 
 def test_a_double_click_decides_one_card(visit, library, agent):
     suggest(agent, 3)
     page = visit()
-    page.locator(".case").first.get_by_role("button", name="Reject").hover()
+    page.locator(".case").first.get_by_role("button", name="Remove").hover()
     for count in (1, 2):
         page.mouse.down(click_count=count)
         page.mouse.up(click_count=count)
-        expect(toast(page)).to_have_text("Rejected")
+        expect(toast(page)).to_have_text("Removed")
     page.keyboard.press("u")
     expect(toast(page)).to_have_text("Undone")
     assert len(library.pending()) == 3
@@ -49,13 +61,13 @@ def test_an_undo_keeps_an_edit_in_another_card(visit, library, agent):
     suggest(agent, 3)
     page = visit()
     page.keyboard.press("r")
-    expect(toast(page)).to_have_text("Rejected")
+    expect(toast(page)).to_have_text("Removed")
     page.keyboard.press("e")
     page.keyboard.insert_text(" at night")
     page.get_by_role("button", name="Undo").click()
     expect(toast(page)).to_have_text("Undone")
-    page.locator(".case").nth(1).get_by_role("button", name="Approve").click()
-    expect(toast(page)).to_have_text("Approved")
+    page.locator(".case").nth(1).get_by_role("button", name="Keep").click()
+    expect(toast(page)).to_have_text("Kept")
     assert texts(library.memories()) == ["Runner 1 builds branch 7 at night"]
 
 
@@ -92,9 +104,3 @@ def test_a_toggle_ends_where_the_last_press_left_it(visit, library):
     with page.expect_response(lambda x: '"false"' in (x.request.post_data or "")):
         page.get_by_label("Strict").evaluate("box => { box.click(); box.click() }")
     assert not library.workspace.settings().strict
-
-
-def test_a_proposal_to_forget_is_not_approved_as_if_it_were_a_memory(visit, library, agent):
-    proposal = agent.forget(library.remember("Backups are kept for 14 days").id)
-    page = visit(f"memory?id={proposal.id}")
-    expect(page.locator(".lead .buttons > *")).to_have_text(["Review"])

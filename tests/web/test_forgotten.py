@@ -12,5 +12,5 @@ def test_every_view_marks_or_hides_a_forgotten_session(past, library, client):
     library.history.forget("past-0")
     given = {"id": said, "message": said, "record": said, "prompt": "deploy on Fridays"}
     pages = {view: client.get(view, params=given).text.lower() for view in VIEWS}
-    showing = {view: '"chip warn">forgotten' in x for view, x in pages.items() if "marmot" in x}
+    showing = {view: '"chip warn">removed' in x for view, x in pages.items() if "marmot" in x}
     assert showing == {"memory": True, "recall": True}

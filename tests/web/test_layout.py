@@ -24,6 +24,10 @@ UNNAMED = """[...document.querySelectorAll("input:not([type=hidden]),select,text
     .filter(x => !(x.labels?.length || x.ariaLabel || x.textContent.trim()))
     .map(x => x.outerHTML)"""
 
+CRAMPED = """[...document.querySelectorAll("#side nav a")]
+    .filter(x => parseFloat(getComputedStyle(x).fontSize) < 12 || x.scrollWidth > x.clientWidth)
+    .map(x => x.textContent)"""
+
 
 def look(page, view, name, keys=""):
     assert page.goto(urljoin(page.url, view)).status == 200
@@ -62,6 +66,7 @@ def test_every_view_fits_and_names_its_controls(visit, library, home, with_model
     page = visit(**(PHONE if device == "phone" else DESKTOP))
     for name, view in views.items():
         look(page, view, f"{device}-{name}")
+    assert page.evaluate(CRAMPED) == []
     look(page, "review", f"{device}-selection", keys="xjx")
     look(page, "review", f"{device}-amending", keys="*e")
 
@@ -103,6 +108,7 @@ def test_every_text_has_its_chinese():
         )
     }
     terms = {*chain(Kind, Trust, State, Scope, Importance), *(x.title for x in TOPICS.values())}
+    terms |= {*render.PLAIN_TERMS.values()}
     assert len(texts) > 200
     assert (texts | terms) - chinese.keys() == set()
     for text, translation in chinese.items():

@@ -1,5 +1,7 @@
 """The review queue in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 from support.devices import code_of, device, sync_until_quiet
@@ -24,13 +26,13 @@ def test_a_queue_is_decided_by_keys_pressed_in_a_row_and_undone(visit, library, 
     page = visit()
     for key in "arp":
         page.keyboard.press(key)
-    expect(page.locator(".empty h2")).to_have_text("Nothing is waiting")
+    expect(page.locator(".empty h2")).to_have_text("No new suggestions")
     assert [(x.text, x.pinned) for x in library.memories()] == [(FACTS[0], False), (FACTS[2], True)]
     assert stored(library, proposals[1]).state is State.REJECTED
     page.keyboard.press("u")
     page.keyboard.press("u")
     expect(page.locator(".case")).to_have_count(2)
-    expect(page.locator("[data-waiting]")).to_have_text("2")
+    expect(page.locator("#side [data-waiting]")).to_have_text("2")
     assert (texts(library.memories()), texts(library.pending())) == (FACTS[:1], FACTS[1:])
 
 
@@ -38,13 +40,13 @@ def test_a_selection_is_decided_and_undone_as_one(visit, library, proposals):
     page = visit()
     for key in "xjjxr":
         page.keyboard.press(key)
-    expect(toast(page)).to_have_text("Rejected: 2")
+    expect(toast(page)).to_have_text("Removed: 2")
     assert texts(library.pending()) == [FACTS[1]]
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".case")).to_have_count(3)
     page.get_by_label("Select all").check()
-    page.locator("[data-bulk]").get_by_role("button", name="Approve").click()
-    expect(toast(page)).to_have_text("Approved: 3")
+    page.locator("[data-bulk]").get_by_role("button", name="Keep").click()
+    expect(toast(page)).to_have_text("Kept: 3")
     assert texts(library.memories()) == FACTS
 
 
@@ -76,7 +78,7 @@ def test_a_selection_is_edited_until_it_can_be_merged(visit, library, agent):
         page.keyboard.press(key)
     expect(toast(page)).to_contain_text("different places")
     page.keyboard.press("e")
-    dialog = page.get_by_role("dialog", name="Edit the selected: 2")
+    dialog = page.get_by_role("dialog", name="Correct the selected: 2")
     dialog.get_by_role("button", name="Save").click()
     expect(dialog.get_by_role("alert")).to_contain_text("Nothing to change")
     dialog.get_by_role("combobox", name="Kind").select_option("decision")
@@ -103,27 +105,51 @@ def test_a_selection_is_edited_until_it_can_be_merged(visit, library, agent):
     ]
 
 
-def test_merged_notes_lead_back_to_the_notes(visit, library, agent):
+def test_a_merge_takes_what_was_typed_and_leads_back_to_its_tab(visit, library, agent):
     for text in FACTS:
         agent.remember(text)
     page = visit("review?tab=notes")
-    for key in "xjx":
+    for key in "je":
         page.keyboard.press(key)
+    page.keyboard.insert_text(", half up")
+    for number in range(2):
+        page.get_by_label("Select", exact=True).nth(number).check()
     page.locator("[data-bulk]").get_by_role("button", name="Merge").click()
-    expect(page.get_by_label("The merged text")).to_be_visible()
+    expect(page.get_by_label("The merged text")).to_have_value(re.compile("per line, half up"))
     page.wait_for_load_state()
     page.get_by_role("button", name="Merge").click()
     expect(toast(page)).to_have_text("Merged")
     expect(page.locator(".case")).to_have_count(1)
     assert sorted(x.trust for x in library.memories()) == [Trust.AGENT, Trust.CONFIRMED]
+    page.wait_for_load_state()
+    page.keyboard.press("e")
+    page.keyboard.insert_text(" at noon")
+    page.get_by_role("link", name="Merge").click()
+    expect(page.locator("[data-draft-of]")).to_have_text(f"{FACTS[0]} at noon")
+    page.go_back()
+    expect(page.locator(".case textarea")).to_have_value(f"{FACTS[0]} at noon")
+    page.get_by_role("link", name="Merge").click()
+    page.get_by_role("searchbox").fill("Invoices")
+    page.locator(".row").click()
+    expect(page.get_by_label("The merged text")).to_have_value(re.compile("\nDeploys.* at noon$"))
+    page.get_by_role("button", name="Merge").dblclick()
+    expect(page.locator(".empty h2")).to_have_text("Nothing from agents is unreviewed")
+    (merged,) = texts(library.memories())
+    assert sorted(merged.split("\n")) == [f"{FACTS[0]} at noon", f"{FACTS[1]}, half up", FACTS[2]]
 
 
-def test_a_key_that_fits_none_of_the_selection_says_so(visit, library, agent):
+def test_a_selection_never_removes_a_kept_memory_and_says_what_does_not_fit(visit, library, agent):
     agent.forget(library.remember(FACTS[0]).id)
     page = visit()
-    for key in "xe":
+    page.keyboard.press("x")
+    for key in "er":
+        page.keyboard.press("Escape")
         page.keyboard.press(key)
-    expect(toast(page)).to_have_text("That applies to none of the selected.")
+        expect(toast(page)).to_be_visible()
+        expect(toast(page)).to_have_text("That applies to none of the selected.")
+    page.keyboard.press("a")
+    expect(toast(page)).to_have_text("Kept")
+    assert (texts(library.memories()), library.pending()) == (FACTS[:1], [])
 
 
 def test_an_edit_is_approved_and_a_refused_one_keeps_what_was_typed(visit, library, proposals):
@@ -137,7 +163,7 @@ def test_an_edit_is_approved_and_a_refused_one_keeps_what_was_typed(visit, libra
     expect(editor).to_have_value(FACTS[0] + secret)
     editor.fill("Deploys go out on 周三")
     page.keyboard.press("Control+Enter")
-    expect(toast(page)).to_have_text("Approved")
+    expect(toast(page)).to_have_text("Kept")
     assert texts(library.memories()) == ["Deploys go out on 周三"]
 
 
@@ -164,14 +190,6 @@ def test_a_candidate_is_shown_beside_its_evidence_and_rival_and_is_merged(
     assert stored(library, old).text == "Staging listens on port 8443."
 
 
-def test_a_proposed_change_shows_all_that_it_would_alter(visit, library, agent):
-    memory = library.remember("Backups are kept for 14 days")
-    agent.update(memory.id, text="Backups are kept for 90 days", pinned=True)
-    page = visit()
-    assert page.locator(".claim del").all_inner_texts() == ["14", "no"]
-    assert page.locator(".claim ins").all_inner_texts() == ["90", "yes"]
-
-
 def test_a_note_that_was_reworded_meanwhile_is_not_approved_unread(visit, library, agent):
     note = agent.remember("Tests need a database")
     page = visit("review?tab=notes")
@@ -184,7 +202,7 @@ def test_a_note_that_was_reworded_meanwhile_is_not_approved_unread(visit, librar
 def test_undo_never_reverts_a_later_change_from_elsewhere(visit, library, proposals):
     page = visit()
     page.keyboard.press("a")
-    expect(toast(page)).to_have_text("Approved")
+    expect(toast(page)).to_have_text("Kept")
     library.update(proposals[0].id, text="Deploys go out on Fridays")
     page.keyboard.press("u")
     expect(toast(page)).to_contain_text("no longer the latest")
@@ -198,9 +216,11 @@ def test_one_refusal_in_a_selection_leaves_that_card(visit, library, agent):
     page = visit()
     for key in "*p":
         page.keyboard.press(key)
-    expect(toast(page)).to_contain_text("pinned_bytes")
+    expect(toast(page)).to_have_text(re.compile(r"^Pinned: 1\s+Not done: 1\s.*pinned_bytes"))
     expect(page.locator(".case")).to_have_count(1)
     assert texts(library.memories()) == ["Short"]
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".case")).to_have_count(2)
 
 
 def test_contradictions_and_stale_memories_are_settled(visit, library, project):
@@ -209,9 +229,14 @@ def test_contradictions_and_stale_memories_are_settled(visit, library, project):
     (project / "run.sh").unlink()
     for copies in (14, 30):
         library.remember(f"The nightly backup keeps {copies} copies")
-    page = visit("review?tab=doubts")
+    page = visit()
+    expect(page.locator(".tabs a").last).to_have_text("Doubts 2")
+    page.get_by_role("link", name="Settle 2 doubts").click()
+    page.get_by_role("link", name="Correct").click()
+    page.get_by_label("Tags").fill("builds")
+    page.get_by_role("button", name="Save").click()
     expect(page.locator(".doubt")).to_have_count(2)
-    for key in "of":
+    for key in "or":
         page.keyboard.press(key)
     expect(page.locator(".empty h2")).to_have_text("Nothing is in doubt")
     assert texts(library.memories()) == ["The nightly backup keeps 14 copies"]

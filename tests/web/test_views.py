@@ -58,14 +58,6 @@ def test_the_tree_opens_level_by_level(visit, library):
     expect(page.locator(".tree .row")).to_contain_text([PORT])
 
 
-def test_a_revision_that_only_a_file_vouches_for_is_marked(visit, library):
-    import_rows(library, {"text": PORT, "revised": {"action": "approve", "author": "person"}})
-    (memory,) = library.memories()
-    library.update(memory.id, kind="decision")
-    entries = visit(f"memory?id={memory.id}").locator(".revisions li").all_inner_texts()
-    assert ["(imported)" in each for each in entries] == [False, True]
-
-
 def test_a_memory_is_edited_reverted_forgotten_and_restored(visit, library):
     memory = library.remember(PORT, expires="2999-03-05", tags=["a, b"])
     page = visit(f"memory?id={memory.id}")
@@ -79,7 +71,7 @@ def test_a_memory_is_edited_reverted_forgotten_and_restored(visit, library):
     assert (now.tags, now.expires, "9443" in now.title) == (("a, b",), memory.record.expires, True)
     page.get_by_role("button", name="Go back to this").click()
     expect(page.locator(".lead")).to_contain_text(PORT)
-    press(page, "Forget", "Forgotten")
+    press(page, "Remove", "Removed")
     assert library.memories() == []
     page.goto(urljoin(page.url, "memories?state=retired"))
     page.locator(".row").click()
@@ -91,7 +83,7 @@ def test_a_capsule_is_rolled_back(visit, library):
     import_rows(library, *({"text": PORT, "created": "2024-03-05", "ref": x} for x in "ab"))
     page = visit("memories?only=merged")
     page.locator(".row").click()
-    press(page, "Roll back to the originals", "Rolled back")
+    press(page, "Undo the merge", "Undone")
     assert sorted(x.ref for x in library.memories()) == ["a", "b"]
 
 
@@ -112,7 +104,7 @@ def test_recall_shows_what_would_be_injected_and_what_was(visit, library, home, 
     page.wait_for_load_state()
     page.keyboard.press("6")
     expect(page.locator(".tile b")).to_have_text(["2", "50%", "100%", re.compile(r"^\d+$")])
-    page.get_by_role("button", name="Check every layer").click()
+    page.get_by_role("button", name="Run all checks").click()
     expect(page.locator("dt", has_text="integrity")).to_be_visible()
 
 
@@ -174,7 +166,13 @@ def test_a_project_is_set_up_exported_and_deleted(visit, library, tmp_path):
     assert library.sources.folders() == []
 
     page.get_by_label("or a project’s name").fill(str(tmp_path / "sibling"))
-    page.get_by_role("button", name="Link", exact=True).click()
+    page.keyboard.press("Enter")
+    expect(page.locator("#linking")).to_contain_text("1 memory · 0 messages")
+    page.locator("#linking").get_by_role("button", name="Cancel").click()
+    expect(page.locator("#linking")).to_be_hidden()
+    assert library.projects.linked() == {}
+    page.get_by_role("button", name="Link…").click()
+    page.get_by_role("button", name="Link", exact=True).dblclick()
     expect(toast(page)).to_contain_text("Linked")
     assert "The sibling uses Go" in texts(library.memories())
     press(page, "Unlink", "Unlinked")
@@ -243,7 +241,7 @@ def test_stored_text_runs_and_loads_nothing(visit, library, project):
 def test_an_excerpt_is_forgotten_and_restored(visit, past):
     past.session("From now on, always use pnpm in this repo, never npm.")
     page = visit(f"memory?id={past.excerpts('instruction')[0].id}")
-    press(page, "Forget", "Forgotten")
+    press(page, "Remove", "Removed")
     assert "pnpm" not in past.start()
     press(page, "Restore", "Restored")
     assert "pnpm" in past.start()

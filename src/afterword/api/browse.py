@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from afterword.api.access import Facade
-from afterword.api.pagination import ResultPage, paginate
+from afterword.api.pagination import KEY_LENGTH, Cursor, ResultPage, paginate, resume
+from afterword.api.status import Status, report
 from afterword.memory import merge, published_edits, review
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.revisions import Difference, differences
@@ -26,8 +27,10 @@ from afterword.text.secrets import redact
 
 PAGE_SIZE = 30
 REVIEW_PAGE_SIZE = 10
+NOTES = MemoryFilter(trust=Trust.AGENT)
 
 _MAX_EVIDENCE = 3
+_SCAN_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Browse(Facade):
 
     def memories(self, selection: MemoryFilter, page: int = 1) -> ResultPage[MemoryRow]:
         with self._workspace.read() as txn:
-            found = _list_memories(txn, selection, page, PAGE_SIZE)
+            found = _load(txn, paginate(_rows(txn, selection), page, PAGE_SIZE))
             ids = [memory.id for memory in found.items]
             children = txn.tables.listings.count_children(txn.whole_project, ids)
             rows = [MemoryRow(_hit(txn, x), children.get(x.id, 0)) for x in found.items]
@@ -91,21 +94,35 @@ class Browse(Facade):
             counts = txn.tables.listings.count_children(txn.whole_project, [*TOPICS])
         return {topic: counts[name] for name, topic in TOPICS.items() if name in counts}
 
+    def status(self) -> Status:
+        """Like `Library.status`, but with only a moment to check the file's pages."""
+        return report(self._workspace, _SCAN_SECONDS)
+
+    def count(self, selection: MemoryFilter) -> int:
+        with self._workspace.read() as txn:
+            return len(_rows(txn, selection))
+
     def count_waiting(self) -> int:
         with self._workspace.read() as txn:
-            return txn.tables.memories.count_awaiting_review(txn.whole_project)
+            return review.count_waiting(txn)
 
-    def queue(self, page: int = 1) -> ResultPage[ReviewItem]:
-        """Return a page of the review queue: proposals, and then the best candidates."""
+    def queue(self, page: int | Cursor = 1) -> ResultPage[ReviewItem]:
+        """Return a page of the review queue: proposals, and then the candidates, best first."""
         with self._workspace.read() as txn:
-            pending = txn.tables.memories.awaiting_review(txn.whole_project)
-            return _review_items(txn, paginate(pending, page, REVIEW_PAGE_SIZE))
+            pending = txn.tables.memories.awaiting_review(txn.whole_project, None)
+            found = (
+                resume(pending, page, REVIEW_PAGE_SIZE, lambda x: x.id[:KEY_LENGTH])
+                if isinstance(page, Cursor)
+                else paginate(pending, page, REVIEW_PAGE_SIZE)
+            )
+            return _review_items(txn, found)
 
-    def notes(self, page: int = 1) -> ResultPage[ReviewItem]:
+    def notes(self, cursor: Cursor) -> ResultPage[ReviewItem]:
         """Return a page of the agents' unreviewed notes."""
         with self._workspace.read() as txn:
-            unreviewed = MemoryFilter(trust=Trust.AGENT)
-            return _review_items(txn, _list_memories(txn, unreviewed, page, REVIEW_PAGE_SIZE))
+            rows, id_at = _rows(txn, NOTES), txn.tables.listings.id_at
+            found = resume(rows, cursor, REVIEW_PAGE_SIZE, lambda x: id_at(x)[:KEY_LENGTH])
+            return _review_items(txn, _load(txn, found))
 
     def review_item(self, id: str) -> ReviewItem:
         with self._workspace.read() as txn:
@@ -118,16 +135,16 @@ class Browse(Facade):
             return [_hit(txn, x) for x in originals], redact(merge.join_texts(originals))
 
 
-def _list_memories(
-    txn: ReadTransaction, selection: MemoryFilter, page: int, size: int
-) -> ResultPage[Memory]:
+def _rows(txn: ReadTransaction, selection: MemoryFilter) -> list[int]:
     tables, view = txn.tables, txn.whole_project
     # Only the latest listing is cached, which is enough for paging through it.
     version = (view, selection, tables.memories.version())
-    rows = tables.cache.get("listing", version, lambda: tables.listings.memories(view, selection))
-    found = paginate(rows, page, size)
-    ids = map(tables.listings.id_at, found.items)
-    return found.with_items([*filter(None, map(tables.memories.get, ids))])
+    return tables.cache.get("listing", version, lambda: tables.listings.memories(view, selection))
+
+
+def _load(txn: ReadTransaction, rows: ResultPage[int]) -> ResultPage[Memory]:
+    ids = map(txn.tables.listings.id_at, rows.items)
+    return rows.with_items([*filter(None, map(txn.tables.memories.get, ids))])
 
 
 def _hit(txn: ReadTransaction, record: Record) -> Hit:

@@ -20,6 +20,7 @@ from afterword.errors import (
 )
 from afterword.maintenance import verify
 from afterword.memory.pin_budget import pin_usage
+from afterword.memory.review import count_waiting
 from afterword.notify.delivery import with_expiry_applied
 from afterword.projects.sources import WITHHELD_REMEDY
 from afterword.recall.embedding_backlog import EmbeddingBacklog
@@ -200,7 +201,7 @@ class _CheckRunner:
 
     def _check_queue(self, name: str) -> Check:
         with self._workspace.read_unchecked() as txn:
-            pending = txn.tables.memories.count_awaiting_review(txn.whole_project)
+            pending = count_waiting(txn)
             messages = filter(None, map(with_expiry_applied, txn.tables.outbox.messages()))
         unsent = [x for x in messages if x.state in ("waiting", "unknown")]
         detail = (

@@ -91,6 +91,11 @@ class Projects(Facade):
         return manage.link(self._workspace, selector)
 
     @person_only("list the projects")
+    def link_preview(self, selector: str) -> Project:
+        """Return what `link_into_current` would merge. Raises Refused if that is this project."""
+        return manage.link_preview(self._workspace, selector)
+
+    @person_only("list the projects")
     def link_into_current(self, selector: str) -> dict[str, Value]:
         """Merge another project into this one. Returns the settings that changed."""
         return manage.link_into_current(self._workspace, selector)

@@ -1,14 +1,16 @@
 """`afterword status`: a quick summary of the library, the project, the model and sync."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from afterword.embedding import runtime_available
 from afterword.errors import HealthState, LibraryError
-from afterword.locations import default_tencentdb_path
+from afterword.locations import Locations, default_tencentdb_path
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.review import count_waiting
 from afterword.projects.link_hints import link_hint
 from afterword.recall.embedding_backlog import EmbeddingBacklog
 from afterword.runtime.resources import NO_MODEL, Runtime
@@ -119,7 +121,7 @@ class Status:
     legacy: "tuple[TencentDBHealth, ...]" = ()
 
 
-def report(workspace: Workspace) -> Status:
+def report(workspace: Workspace, scan_seconds: float = _SCAN_SECONDS) -> Status:
     from afterword.recall.sources.remote import unused_endpoint_hint
 
     runtime = workspace.runtime
@@ -141,7 +143,7 @@ def report(workspace: Workspace) -> Status:
         if not workspace.caller.is_agent and (hint := link_hint(workspace)):
             status = replace(status, link_hint=hint.text)
         unchecked = runtime.database.check_pages(
-            _SCAN_SECONDS if runtime.mode == "cli" else _HOST_SCAN_SECONDS
+            scan_seconds if runtime.mode == "cli" else _HOST_SCAN_SECONDS
         )
         runtime.database.require_undamaged()
         status = replace(status, read_only=runtime.database.read_only_reason())
@@ -154,7 +156,7 @@ def report(workspace: Workspace) -> Status:
                 mode=txn.settings.mode,
                 strict=txn.settings.strict,
                 memories=tables.memories.count_recallable(view),
-                pending=tables.memories.count_awaiting_review(view),
+                pending=count_waiting(txn),
                 messages=tables.messages.count(view),
                 unembedded=EmbeddingBacklog(embedder).size(tables) if embedder else 0,
                 unchecked_pages=unchecked,
@@ -163,6 +165,15 @@ def report(workspace: Workspace) -> Status:
             )
     except LibraryError as error:
         return replace(status, state=error.state, fault=str(error))
+
+
+def hook_failures(locations: Locations) -> list[str]:
+    """Return the latest failure of each hook that has not succeeded since."""
+    failures = []
+    for file in sorted((locations.data_dir / "hook-faults").glob("*.txt")):
+        with suppress(OSError):
+            failures.append(file.read_text(encoding="utf-8", errors="replace"))
+    return failures
 
 
 def model_status(runtime: Runtime) -> ModelStatus:

@@ -1,10 +1,11 @@
 """The API for keeping memories accurate: revisions, conflicts, staleness and contradictions."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from afterword.api.access import Facade, open_to_agents, person_only
+from afterword.api.pagination import KEY_LENGTH, Cursor, ResultPage, resume
 from afterword.errors import LibraryError
 from afterword.git.staleness import DriftCheck
 from afterword.memory import conflicts, contradictions, review, revisions, stale_review, writes
@@ -17,16 +18,36 @@ from afterword.memory.stale_review import StaleMemory as StaleMemory
 from afterword.memory.supersede import describe_side_effects
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
+from afterword.store.doubt_queries import DoubtQueries
 from afterword.store.revision_log import REVERT
+from afterword.store.tables import Tables
 
 _SAVE_WAIT_SECONDS = 0.1
+_COMPARED_AT_ONCE = 100
+_SCANNED_AT_ONCE = 10_000
+_WORTH_STORING = 500
 
 Issue = Conflict | Contradiction | StaleMemory
 """An issue with stored memories that the person has to resolve."""
 
 
+@dataclass(frozen=True)
+class Doubts:
+    """A page of the issues that have been found so far."""
+
+    page: ResultPage[Issue]
+    keys: Sequence[str]
+    """Those of its items, for the next page's `Cursor`."""
+    unchecked: int
+    """About how many memories the search has yet to check. Each call checks more."""
+
+
 def memories_of(issue: Issue) -> list[Memory]:
     return [issue.older, issue.newer] if isinstance(issue, Contradiction) else [issue.memory]
+
+
+def _key(issue: Issue) -> str:
+    return type(issue).__name__[:4] + "".join(x.id[:KEY_LENGTH] for x in memories_of(issue))
 
 
 class Truth(Facade):
@@ -67,8 +88,7 @@ class Truth(Facade):
     @person_only("see the review queue")
     def stale(self) -> list[StaleMemory]:
         """Return the memories whose files are deleted or substantially changed, newest first."""
-        with self._workspace.read() as txn:
-            return stale_review.find_stale(txn)
+        return self._stale(None)[0]
 
     @open_to_agents
     def drifts(self, memory: Memory) -> list[Drift]:
@@ -85,20 +105,16 @@ class Truth(Facade):
     @person_only("see the review queue")
     def contradictions(self) -> list[Contradiction]:
         """Return the unresolved pairs of live memories that seem contradictory, newest first."""
-        with self._workspace.read() as txn:
-            before = txn.tables.comparisons.get(project := txn.view.project)
-            compared = contradictions.compare(txn, before)
-            found = contradictions.unresolved(txn, compared)
-        if not compared.docs <= before.docs:
-            database = self._workspace.runtime.database
-            # It only saves time, so a busy or read-only library must not fail the search.
-            with (
-                suppress(LibraryError),
-                database.busy_timeout(_SAVE_WAIT_SECONDS),
-                database.write(durable=False) as tables,
-            ):
-                tables.comparisons.put(project, compared)
-        return found
+        return self._contradictions(None)[0]
+
+    @person_only("see the review queue")
+    def doubts(self, cursor: Cursor, size: int) -> Doubts:
+        """Return a page of all three kinds of issue, after one short step of the search."""
+        contradicting, uncompared = self._contradictions(_COMPARED_AT_ONCE)
+        stale, unscanned = self._stale(_SCANNED_AT_ONCE)
+        issues: list[Issue] = [*self.conflicts(), *contradicting, *stale]
+        page = resume(issues, cursor, size, _key)
+        return Doubts(page, [*map(_key, page.items)], max(uncompared, unscanned))
 
     @person_only("settle a contradiction")
     def keep(self, id: str, *, over: str) -> Memory:
@@ -147,3 +163,35 @@ class Truth(Facade):
     def side_effects(self, successor: Memory, replaced: Iterable[Memory]) -> list[str]:
         """Describe what else happens if `successor` replaces those, such as an inherited pin."""
         return describe_side_effects(successor, replaced)
+
+    def _contradictions(self, limit: int | None) -> tuple[list[Contradiction], int]:
+        """Compare at most `limit` more memories. Also returns how many are left."""
+        with self._workspace.read() as txn:
+            before = txn.tables.comparisons.get(project := txn.view.project)
+            compared, left = contradictions.compare(txn, before, limit)
+            found = contradictions.unresolved(txn, compared)
+        is_stored = compared.docs <= before.docs or self._store_progress(
+            lambda tables: tables.comparisons.put(project, compared)
+        )
+        return (found, left) if is_stored or not left else self._contradictions(None)
+
+    def _stale(self, limit: int | None) -> tuple[list[StaleMemory], int]:
+        """Scan at most `limit` more revisions for anchors. Also returns how many are left."""
+        with self._workspace.read() as txn:
+            queries = DoubtQueries(txn.tables.connection)
+            unscanned = queries.unscanned(scan := queries.stored_scan())
+            rows = min(unscanned, limit or unscanned)
+            found = stale_review.find_stale(txn, scan := queries.continue_scan(scan, rows))
+        is_stored = rows < _WORTH_STORING or self._store_progress(
+            lambda tables: DoubtQueries(tables.connection).store_scan(scan)
+        )
+        return (found, unscanned - rows) if is_stored or rows == unscanned else self._stale(None)
+
+    def _store_progress(self, store: Callable[[Tables], None]) -> bool:
+        """Return whether it was stored. A busy or read-only library must not fail a search."""
+        database = self._workspace.runtime.database
+        with suppress(LibraryError):
+            with database.busy_timeout(_SAVE_WAIT_SECONDS), database.write(durable=False) as tables:
+                store(tables)
+            return True
+        return False

@@ -26,15 +26,20 @@ class Contradiction:
     reason: Conflict
 
 
-def compare(txn: ReadTransaction, before: Compared) -> Compared:
-    """Compare the memories that are new since `before`, and drop those that are no longer live."""
+def compare(txn: ReadTransaction, before: Compared, limit: int | None) -> tuple[Compared, int]:
+    """Compare the memories that are new since `before`, and drop those that are no longer live.
+
+    Only the newest `limit` are compared. Also returns how many that leaves.
+    """
     comparisons = txn.tables.comparisons
     docs = txn.cached("comparable", comparisons.comparable)
     pairs = {pair: reason for pair, reason in before.pairs.items() if docs.issuperset(pair)}
-    for first, second in sorted(candidate_pairs(txn.tables, docs - before.docs, docs)):
+    new = sorted(docs - before.docs, reverse=True)
+    left = [] if limit is None else new[limit:]
+    for first, second in sorted(candidate_pairs(txn.tables, set(new[:limit]), docs)):
         if reason := contradiction(comparisons.text(first), comparisons.text(second)):
             pairs[first, second] = reason
-    return Compared(docs, pairs)
+    return Compared(docs.difference(left) if left else docs, pairs), len(left)
 
 
 def unresolved(txn: ReadTransaction, compared: Compared) -> list[Contradiction]:

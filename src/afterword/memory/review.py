@@ -16,6 +16,7 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.search import search_memories
 from afterword.records import Kind, Memory, Outcome, Proposal, PublishedMemory, State, Trust
+from afterword.store.memory_queries import SHOWN_CANDIDATES
 from afterword.text.escaping import quoted
 from afterword.text.secrets import redact
 from afterword.text.statements import may_conflict, same_statement
@@ -26,6 +27,15 @@ from afterword.text.titles import title_for, truncate
 MAX_RELATED = 3
 _QUOTE_LENGTH = 200
 _TITLE_LENGTH = 60
+
+
+def count_waiting(txn: ReadTransaction) -> int:
+    """Count the proposals and all candidates, of which a short queue has only the best."""
+    memories, view = txn.tables.memories, txn.whole_project
+    short = memories.count_awaiting_review(view)
+    if short < SHOWN_CANDIDATES:
+        return short
+    return short + len(txn.cached("candidates", memories.candidates)[SHOWN_CANDIDATES:])
 
 
 def approve(txn: WriteTransaction, prefix: str) -> Memory:

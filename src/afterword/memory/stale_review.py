@@ -10,6 +10,7 @@ from afterword.git.staleness import DriftCheck, refresh_anchor
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Drift, Memory
+from afterword.store.doubt_queries import AnchorScan, DoubtQueries
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,11 @@ class StaleMemory:
     files: tuple[Drift, ...]
 
 
-def find_stale(txn: ReadTransaction) -> list[StaleMemory]:
+def find_stale(txn: ReadTransaction, scan: AnchorScan) -> list[StaleMemory]:
     """Return the memories whose files are deleted or substantially changed, newest first."""
     check = DriftCheck(txn.view.worktree)
-    anchored = txn.cached("anchored", txn.tables.memories.anchored)
+    docs = DoubtQueries(txn.tables.connection).anchored(txn.whole_project, scan)
+    anchored = txn.tables.memories.by_docs(docs).values()
     return [
         StaleMemory(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))
     ]

@@ -139,6 +139,11 @@ def _parse_labels(name: str, value: object) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (parse_label(name, item) for item in items))))
 
 
+def _parse_words(name: str, value: object) -> tuple[str, ...]:
+    """Parse labels that are words, which unlike paths are also listed with "、"."""
+    return _parse_labels(name, value.replace("、", ",") if isinstance(value, str) else value)
+
+
 def _parse_anchors(name: str, value: object) -> tuple[Anchor, ...]:
     """Parse a list of paths, or of paths with their signatures as an export has them."""
     if not isinstance(value, list | tuple) or len(value) > MAX_LABELS:
@@ -165,8 +170,8 @@ _PARSERS: dict[str, Callable[[str, object], object]] = {
     "personal": _parse_bool,
     "importance": lambda name, value: parse_choice(Importance, name, value),
     "pinned": _parse_bool,
-    "tags": _parse_labels,
-    "triggers": _parse_labels,
+    "tags": _parse_words,
+    "triggers": _parse_words,
     "anchors": _parse_anchors,
     "parent": parse_label,
     "supersedes": parse_label,

@@ -26,6 +26,7 @@ from afterword.records import (
 )
 
 MAX_SIMILAR = 3
+_STILL_UNREVIEWED = "It is unreviewed, and takes effect only when you keep it."
 _DERIVED = (*DERIVED_FIELDS, "updated", "trust", "derived_from", "quote")
 
 
@@ -108,7 +109,7 @@ def revise(txn: WriteTransaction, memory: Memory, updated: Memory, action: str) 
         if proposal := memory.proposal:
             all_changed = tuple(dict.fromkeys(proposal.fields + changed))
             updated = replace(updated, proposal=replace(proposal, fields=all_changed))
-        return Outcome("updated", txn.save(updated, action))
+        return Outcome("updated", txn.save(updated, action), note=_STILL_UNREVIEWED)
     if not txn.caller.is_agent:
         updated = replace(updated, trust=Trust.CONFIRMED)
     # Only newly named memories are replaced: an earlier one may have been restored since.
@@ -182,7 +183,8 @@ def restore(txn: WriteTransaction, prefix: str) -> Outcome:
         return Outcome("unchanged", record, note="It is live already.")
     try:
         with txn.tables.savepoint():
-            return Outcome("restored", txn.save(revived(record), "restore"))
+            note = _STILL_UNREVIEWED if record.trust is Trust.PENDING else None
+            return Outcome("restored", txn.save(revived(record), "restore"), note=note)
     except NeedsApproval as reason:
         return txn.propose_change("restore", record, str(reason))
 

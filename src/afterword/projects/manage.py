@@ -135,6 +135,19 @@ def linked_projects(workspace: Workspace) -> dict[str, str]:
         return {x: projects.name(x) or "" for x in projects.members(own)[1:]} if own else {}
 
 
+def link_preview(workspace: Workspace, other: str) -> Project:
+    """Return the project or folder that `link_into_current` would merge. Refuses this one."""
+    target, layers = select(workspace, other, elsewhere=True), workspace.runtime.layers()
+    (projects, own), location = list_projects(workspace), target.locate(layers)
+    with target.read_unchecked() as txn:
+        theirs = txn.view.project
+    # A folder that has no record yet has no project to compare.
+    if theirs == own and (own or location.identifiers == workspace.locate(layers).identifiers):
+        raise Refused("That is this project, or shares its memory already. Name another one.")
+    empty = Project("", location.name, 0, 0, None, str(location.root) if location.root else None)
+    return next((each for each in projects if each.id == theirs), empty)
+
+
 def link_into_current(workspace: Workspace, other: str) -> dict[str, Value]:
     """Merge the other project or folder into this one. Returns the settings that this changed."""
     return _merge(select(workspace, other, elsewhere=True), workspace)[1]

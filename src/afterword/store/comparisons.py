@@ -13,7 +13,7 @@ from afterword.store.session_state import SessionStateTable
 from afterword.store.visibility import IS_ACTIVE, IS_NOT_OVERRIDDEN, Visibility
 from afterword.text.statements.contradictions import RULES_VERSION, Conflict
 
-_PREFIX = "contradictions in "
+STATE_PREFIX = "contradictions in "
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Comparisons:
         return str(self._connection.execute(query, (doc,)).get)
 
     def get(self, project: str | None) -> Compared:
-        stored = self._states.get(f"{_PREFIX}{project}")
+        stored = self._states.get(f"{STATE_PREFIX}{project}")
         if stored.get("rules") != RULES_VERSION:
             return Compared(frozenset(), {})
         pairs = {(first, second): reason for first, second, reason in stored["pairs"]}
@@ -63,8 +63,10 @@ class Comparisons:
     def put(self, project: str | None, compared: Compared) -> None:
         pairs = [(*pair, reason) for pair, reason in compared.pairs.items()]
         state = {"rules": RULES_VERSION, "docs": sorted(compared.docs), "pairs": pairs}
-        self._states.put(f"{_PREFIX}{project}", state)
+        self._states.put(f"{STATE_PREFIX}{project}", state)
 
     def clear(self) -> None:
         """Have everything compared again, after texts have changed under the same documents."""
-        self._connection.execute("DELETE FROM session_notes WHERE session GLOB ?", (f"{_PREFIX}*",))
+        self._connection.execute(
+            "DELETE FROM session_notes WHERE session GLOB ?", (f"{STATE_PREFIX}*",)
+        )

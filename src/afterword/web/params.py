@@ -48,3 +48,10 @@ class RequestParams:
     @property
     def page(self) -> int:
         return self.number("page", 1)
+
+
+def required(params: RequestParams, name: str) -> str:
+    """Return a parameter that must not be blank. A blank path would mean the working directory."""
+    if not params[name].strip():
+        raise InvalidInput("The field is empty. Fill it in.")
+    return params[name].strip()

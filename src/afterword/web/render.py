@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 
 from afterword.api.reader import TOPICS
-from afterword.records import Kind, last_day, local_day
+from afterword.records import Kind, Trust, last_day, local_day
 from afterword.settings import OPTIONS
 from afterword.text.diff import word_diff
 from afterword.text.escaping import escape_for_browser
@@ -20,6 +20,31 @@ from afterword.web.i18n import catalog
 
 LANGUAGES = ("en", "zh")
 THEMES = ("light", "dark")
+
+PLAIN_TERMS = {
+    "confirmed": "kept",
+    "pending": "unreviewed",
+    "forgotten": "removed",
+    "rejected": "removed",
+    "superseded": "replaced",
+    "applied": "merged in",
+    "correction proposed": "change suggested",
+    "person": "you",
+    "user": "you",
+    "remember": "saved",
+    "approve": "kept",
+    "update": "corrected",
+    "forget": "removed",
+    "reject": "removed",
+    "withdraw": "removed",
+    "restore": "restored",
+    "propose": "suggested",
+    "suggest": "suggested",
+    "supersede": "replaced",
+    "fold": "merged with a duplicate",
+    "unfold": "split from a duplicate",
+}
+"""What the page calls those of the library's terms that would need the manual."""
 
 
 class Renderer:
@@ -75,6 +100,7 @@ def environment(language: str) -> Environment:
     env.globals |= {
         "language": language,
         "to": _view_url,
+        "review_url": _review_url,
         "kinds": list(Kind),
         "topics": TOPICS,
         "options": OPTIONS,
@@ -84,6 +110,9 @@ def environment(language: str) -> Environment:
     }
     env.filters |= {
         "word": partial(_translate_term, translations),
+        "trust": lambda trust: _translate_term(
+            translations, Trust.PENDING if trust == Trust.AGENT else trust
+        ),
         "day": local_day,
         "last_day": last_day,
         "clock": _format_time,
@@ -96,7 +125,8 @@ def environment(language: str) -> Environment:
 
 def _translate_term(translations: Mapping[str, str], value: object) -> str:
     """Translate one of the library's own terms, such as a kind or a state."""
-    return translations.get(str(value), str(value))
+    term = PLAIN_TERMS.get(str(value), str(value))
+    return translations.get(term, term)
 
 
 def _reveal_hidden(value: object) -> object:
@@ -111,6 +141,11 @@ def _view_url(view: str, base: Mapping[str, str] | None = None, **overrides: obj
     """Build a view's relative URL from `base` and `overrides`, omitting empty parameters."""
     query = urlencode({name: x for name, x in {**(base or {}), **overrides}.items() if x})
     return f"{view}?{query}" if query else view
+
+
+def _review_url(query: str) -> str:
+    """Return to a tab and position of Review. Only the query is given, so it leads nowhere else."""
+    return _view_url("review", dict(parse_qsl(query)))
 
 
 def _format_time(moment: datetime) -> str:

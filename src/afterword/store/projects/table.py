@@ -14,6 +14,7 @@ from afterword.store.projects.locate import AliasKind, ProjectLocation
 from afterword.store.projects.record_origins import Origins
 from afterword.store.projects.settings import ProjectSettings
 from afterword.store.revision_log import LINK, PURGE, ChangeStamp, RevisionLog
+from afterword.store.visibility import IS_CURRENT, Visibility
 
 PROJECT = "project"
 
@@ -105,14 +106,15 @@ class Projects:
 
     def listing(self) -> list[Project]:
         rows = self._connection.execute(
-            """SELECT id, name,
+            f"""SELECT id, name,
                    (SELECT count(*) FROM memories WHERE project = projects.id
-                    AND state = 'live' AND trust != 'pending'),
+                    AND {IS_CURRENT} AND trust != 'pending'),
                    (SELECT count(*) FROM messages WHERE project = projects.id AND state = 'live'),
                    max((SELECT coalesce(max(created), 0) FROM memories WHERE project = projects.id),
                        (SELECT coalesce(max(time), 0) FROM messages
                         WHERE project = projects.id AND state = 'live')) AS used
-               FROM projects WHERE merged_into IS NULL AND name != '' ORDER BY used DESC"""
+               FROM projects WHERE merged_into IS NULL AND name != '' ORDER BY used DESC""",
+            Visibility(None).bindings,
         )
         return [
             Project(id_, name, memories, messages, datetime.fromtimestamp(at, UTC) if at else None)

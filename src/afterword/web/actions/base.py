@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from afterword.api.library import Library
-from afterword.errors import InvalidInput
 from afterword.web.params import RequestParams
+from afterword.web.params import required as required
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,3 @@ class PageAction:
             if not done.undo and (latest := library.last_change(record)) and latest != earlier:
                 done.undo.append({"id": record, "change": latest.change})
         return asdict(done) | {"waiting": library.browse.count_waiting()}
-
-
-def required(params: RequestParams, name: str) -> str:
-    """Return a parameter that must not be blank. A blank path would mean the working directory."""
-    if not params[name].strip():
-        raise InvalidInput("The field is empty. Fill it in.")
-    return params[name].strip()

@@ -13,9 +13,8 @@ def _approve(library: Library, params: RequestParams) -> None:
     library.approve(params["id"], text=params.get("text"), pinned=bool(params["pin"]))
 
 
-def _merge(library: Library, params: RequestParams) -> ActionResult:
+def _merge(library: Library, params: RequestParams) -> None:
     library.approve(params["id"], into=params["into"], text=params["text"])
-    return ActionResult("review")
 
 
 def _amend(library: Library, params: RequestParams) -> None:
@@ -43,6 +42,10 @@ def _forget(library: Library, params: RequestParams) -> ActionResult:
     outcome = library.forget(params["id"])
     is_revocation = isinstance(outcome.record, Memory) and outcome.record.corrects
     return ActionResult(note=(outcome.note or "") if is_revocation else "")
+
+
+def _restore(library: Library, params: RequestParams) -> ActionResult:
+    return ActionResult(note=library.restore(params["id"]).note or "")
 
 
 def _fields(params: RequestParams) -> Fields:
@@ -73,5 +76,5 @@ ACTIONS = {
     "update": PageAction(_update, _ID),
     "revert": PageAction(lambda x, params: x.truth.revert(params["id"], params["to"]), _ID),
     "forget": PageAction(_forget, _ID),
-    "restore": PageAction(lambda x, params: x.restore(params["id"]), _ID),
+    "restore": PageAction(_restore, _ID),
 }

@@ -4,6 +4,7 @@ from afterword.api.library import Library
 from afterword.errors import NotFound
 from afterword.web.actions.base import ActionResult, PageAction, required
 from afterword.web.params import RequestParams
+from afterword.web.views.projects import project_to_link
 from afterword.web.worker import HERE
 
 _MAX_QUOTES = 10
@@ -14,9 +15,8 @@ def _configure(library: Library, params: RequestParams) -> None:
 
 
 def _link(library: Library, params: RequestParams) -> ActionResult:
-    other = required(params, "other")
-    if not library.projects.find(other):
-        other = str(library.projects.resolve_path(other))
+    other = project_to_link(library, params)
+    library.projects.link_preview(other)  # Another tab may have linked it since.
     changed = library.projects.link_into_current(other)
     return ActionResult(note=", ".join(f"{name} = {value}" for name, value in changed.items()))
 

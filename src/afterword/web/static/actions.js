@@ -4,7 +4,7 @@ import { all, clearBusy, markBusy, remove, selected, showSelection, touchesOther
 import { setSavedValue } from "./drafts.js";
 import { refresh } from "./fragments.js";
 import { Outdated, request, valuesOf } from "./requests.js";
-import { showError, showToast } from "./toast.js";
+import { showError, showToast, textOf } from "./toast.js";
 
 /** @typedef {import("./requests.js").Change} Change */
 /** @typedef {import("./requests.js").ActionResult} ActionResult */
@@ -42,6 +42,7 @@ export function act(submissions) {
       url: button?.getAttribute("formaction") ?? form.getAttribute("action") ?? "",
       successText: button?.dataset.done ?? form.dataset.done ?? "",
     }));
+  const notDone = all("[data-failed]")[0]?.dataset.failed;
   for (const { form } of jobs) markBusy(form);
   showSelection();
   queue = queue.then(async () => {
@@ -57,7 +58,7 @@ export function act(submissions) {
         const done = await send(url, values);
         changes.push(...done.undo);
         const count = number + 1 - failures.length;
-        message = [count > 1 ? `${successText}: ${count}` : successText, done.note].filter(Boolean).join("\n");
+        message = [jobs.length > 1 ? `${successText}: ${count}` : successText, done.note].filter(Boolean).join("\n");
         go = done.go ?? form.dataset.then;
         if ("card" in form.dataset) {
           areCardsOutdated ||= !form.isConnected || touchesOthers(form);
@@ -79,7 +80,8 @@ export function act(submissions) {
     if (changes.length) saveUndoStack([...loadUndoStack(), changes]);
     if (go) {
       sessionStorage.setItem(FLASH_KEY, JSON.stringify([message, changes.length > 0]));
-      return location.assign(go);
+      // A form that has been sent is not worth going back to.
+      return jobs[0]?.form.dataset.then ? location.replace(go) : location.assign(go);
     }
     // While cards remain, refresh only if they are outdated, so that the queue does not shift.
     if (areCardsOutdated && !all("[data-card][aria-busy]").length) {
@@ -91,8 +93,13 @@ export function act(submissions) {
       selected()[0]?.focus();
     }
     showSelection();
-    if (failures.length) showError(failures[0]);
-    else if (message) showToast(message, { canUndo: changes.length > 0 });
+    const canUndo = changes.length > 0;
+    if (failures.length && jobs.length > 1) {
+      const causes = new Set(failures.map(textOf));
+      const lines = [message, `${notDone}: ${failures.length}`, ...causes];
+      showToast(lines.filter(Boolean).join("\n"), { failed: true, canUndo });
+    } else if (failures.length) showError(failures[0]);
+    else if (message) showToast(message, { canUndo });
   });
 }
 

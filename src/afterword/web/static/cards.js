@@ -37,10 +37,10 @@ export function markBusy(card) {
   if (next) next.focus();
 }
 
-/** Removes a card. Later items move up, so the Next link must reload this page. @param {Element} card */
+/** Removes a card, and takes it off its tab's count. @param {Element} card */
 export function remove(card) {
   card.remove();
-  for (const link of all("a[rel=next]")) link.setAttribute("href", location.pathname + location.search);
+  for (const count of all("[aria-current] [data-total]")) count.textContent = String(Number(count.textContent) - 1 || "");
 }
 
 /** Refocuses a failed card's editor, so that further typing cannot decide the next card. @param {Element} card */

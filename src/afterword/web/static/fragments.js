@@ -26,6 +26,8 @@ export async function loadInto(target, url, { values, part = "body" } = {}) {
     replaceContent(target, page.querySelector(part)?.childNodes ?? []);
     select(ids);
     initContent(target);
+    const notice = target.querySelector(":scope > [data-unfinished]");
+    if (notice) continueSearch(notice, url).catch(showError);
   } catch (error) {
     showError(error);
   } finally {
@@ -33,9 +35,19 @@ export async function loadInto(target, url, { values, part = "body" } = {}) {
   }
 }
 
+/** Runs a long search to its end. Cards that are being read are not replaced. @param {Element} notice @param {string} url */
+async function continueSearch(notice, url) {
+  while (notice.isConnected && notice.parentElement) {
+    if (!all("[data-card]").length) return loadInto(notice.parentElement, url);
+    const next = parse(await (await request(url)).text()).querySelector("[data-unfinished]");
+    if (next) notice.textContent = next.textContent;
+    else notice.remove();
+  }
+}
+
 /** Loads the lazy fragments of new content, and sets the cursor. @param {ParentNode} content */
 export function initContent(content) {
-  for (const part of content.querySelectorAll("div[data-load]")) {
+  for (const part of content.querySelectorAll("[data-load]:not(details)")) {
     void loadInto(part, part.getAttribute("data-load") ?? "");
   }
   if (!current()) makeCurrent(all("[data-card]")[0]);

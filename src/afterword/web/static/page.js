@@ -2,13 +2,14 @@
 
 import { act, showFlash, undo } from "./actions.js";
 import { all, current, makeCurrent, move, selectAll, selected, showSelection, toggleEditor } from "./cards.js";
-import { initContent, loadInto, search } from "./fragments.js";
+import { applyMergeDrafts, saveMergeDrafts } from "./drafts.js";
+import { initContent, loadInto, refresh, search } from "./fragments.js";
 import { valuesOf } from "./requests.js";
 import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
 
 const PASSAGE_KEY = "passage";
-const VERDICT_CONTROLS = "[formaction], [data-each], [data-undo]";
+const VERDICT_CONTROLS = "[formaction], [data-each], [data-undo], [data-edit]";
 const YEAR_SECONDS = 365 * 24 * 3600;
 
 /** @param {string} name @param {string} value */
@@ -23,6 +24,8 @@ const CLICK_HANDLERS = {
   "data-dismiss": dismiss,
   "data-each": (_, key) => actOnSelected(key),
   "data-edit": (button) => toggleEditor(button.closest("[data-card]") ?? button),
+  "data-merges": (link) => saveMergeDrafts([link.closest("[data-card]") ?? link]),
+  "data-clear": (_, id) => document.getElementById(id)?.replaceChildren(),
   "data-fetch": (button, url) => loadInto(button.parentElement ?? button, url),
   "data-open": (_, id) => /** @type {HTMLDialogElement} */ (document.getElementById(id)).showModal(),
   "data-language": (_, language) => {
@@ -152,5 +155,8 @@ for (const editor of all("textarea[data-passage]")) {
   if (passage && editor instanceof HTMLTextAreaElement) editor.value = passage;
 }
 for (const wide of all(".scrolls")) wide.scrollLeft = (wide.scrollWidth - wide.clientWidth) / 2;
+// After Back, a browser may restore ticks without an event, or the whole page as it was left.
+addEventListener("pageshow", ({ persisted }) => (persisted ? void refresh() : showSelection()));
 initContent(document);
+applyMergeDrafts();
 showFlash();

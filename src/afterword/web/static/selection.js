@@ -2,12 +2,13 @@
 
 import { act } from "./actions.js";
 import { idOf, selected } from "./cards.js";
+import { saveMergeDrafts } from "./drafts.js";
 import { request, valuesOf } from "./requests.js";
 import { showError } from "./toast.js";
 
 /** Runs a shortcut on the selected cards, skipping those that lack its control. @param {string} key */
 export function actOnSelected(key) {
-  const controls = selected().flatMap((card) => [...card.querySelectorAll(`[data-key="${key}"]`)]);
+  const controls = selected().flatMap((card) => [...card.querySelectorAll(`[data-key="${key}"]:not([data-alone])`)]);
   const cards = controls.flatMap((control) => control.closest("form") ?? []);
   if (!cards.length) return showError(document.body.dataset.noneFits);
   if (key === "e") return openEditor(cards);
@@ -28,6 +29,7 @@ function openEditor(cards) {
 
 /** Fetches the view before navigating, so that an error preserves the selection. @param {Element[]} cards */
 function merge(cards) {
-  const url = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" ") })}`;
+  const url = `combine?${new URLSearchParams({ ids: cards.map(idOf).join(" "), back: location.search.slice(1) })}`;
+  saveMergeDrafts(cards);
   request(url).then(() => location.assign(url), showError);
 }

@@ -22,8 +22,11 @@ export function showToast(text, { failed = false, canUndo = false } = {}) {
 }
 
 /** @param {unknown} error */
+export const textOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {unknown} error */
 export function showError(error) {
-  const text = error instanceof Error ? error.message : String(error);
+  const text = textOf(error);
   // Behind an open dialog, nobody would see it.
   const inDialog = document.querySelector("dialog[open] [data-error]");
   if (inDialog) inDialog.textContent = text;

@@ -1,35 +1,46 @@
 """The views of the queue, merges and doubts."""
 
-from afterword.api.browse import MemoryFilter
+from afterword.api.browse import NOTES, MemoryFilter
 from afterword.api.library import Library
-from afterword.api.pagination import paginate
+from afterword.api.pagination import KEY_LENGTH, Cursor
 from afterword.records import Memory, Trust
 from afterword.web.params import RequestParams
 from afterword.web.views.base import PageView, Values, describer
 
 _MERGE_OPTIONS = 6
-_ISSUES_PER_PAGE = 20
+_ISSUES_PER_PAGE = 10
 
 
 def _review(library: Library, params: RequestParams) -> Values:
     tab = params["tab"] if params["tab"] in ("notes", "doubts") else "waiting"
+    values: Values = {"tab": tab, "notes": library.browse.count(NOTES)}
     if tab == "doubts":
-        return {"tab": tab}
-    read = library.browse.notes if tab == "notes" else library.browse.queue
-    return {"tab": tab, "cases": read(params.page)}
+        return values
+    cases = (library.browse.notes if tab == "notes" else library.browse.queue)(_cursor(params))
+    return values | {"cases": cases, "keys": [x.hit.id[:KEY_LENGTH] for x in cases.items]}
+
+
+def _cursor(params: RequestParams) -> Cursor:
+    return Cursor(params.number("start", 0), frozenset(params["after"].split()))
 
 
 def _issues(library: Library, params: RequestParams) -> Values:
     """Load a page of conflicts, contradictions and stale memories."""
     truth = library.truth
-    kinds = (truth.conflicts(), truth.contradictions(), truth.stale())
-    issues = paginate([each for kind in kinds for each in kind], params.page, _ISSUES_PER_PAGE)
+    found = truth.doubts(_cursor(params), _ISSUES_PER_PAGE)
     return {
-        "doubts": issues,
+        "doubts": found.page,
+        "keys": found.keys,
+        "unchecked": found.unchecked,
         "differences": truth.differences,
         "consequences": truth.side_effects,
         "hit": describer(library),
     }
+
+
+def _issue_count(library: Library, params: RequestParams) -> Values:
+    found = library.truth.doubts(Cursor(), 1)
+    return {"count": found.page.total, "unchecked": found.unchecked}
 
 
 def _merge(library: Library, params: RequestParams) -> Values:
@@ -58,4 +69,5 @@ VIEWS = {
     "merge": PageView(_merge, "review"),
     "combine": PageView(_combine, "review"),
     "doubts": PageView(_issues, is_slow=True),
+    "doubt-count": PageView(_issue_count, is_slow=True),
 }
