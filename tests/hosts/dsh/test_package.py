@@ -10,7 +10,8 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
+import psutilfrom unittest import mock
+
 import pytest
 from support import harness_runtimes as runtimes
 from support.cli import run, run_json
@@ -202,5 +203,8 @@ def test_status_follows_the_package_and_its_row(tmp_path, monkeypatch):
     configure(tmp_path)
     (added / "package.json").write_text('{"version": "0.0.1"}', encoding="utf-8")
     assert state().state == "incompatible"
+    (added / "package.json").write_text('{"version": "0.1.0"}', encoding="utf-8")
+    with mock.patch("afterword.hosts.dsh.npm_pack.version", return_value="9.0.0"):
+        assert (state().state, "afterword package dsh" in state().remedy) == ("ok", True)
     shutil.rmtree(added)
     assert state().state == "corrupt"
