@@ -280,6 +280,18 @@ def test_markdown_is_readable_and_comes_back(library, agent, fresh, tmp_path):
         agent.export_markdown(folder)
 
 
+def test_a_markdown_file_that_was_saved_as_utf_16_is_named(library, fresh, tmp_path):
+    library.remember("The kiln heats to 950.")
+    library.remember("Answer briefly.", personal=True)
+    library.export_markdown(tmp_path / "md")
+    file = tmp_path / "md" / "MEMORY.md"
+    file.write_bytes(file.read_text("utf-8").encode("utf-16"))
+    report = fresh.import_file(tmp_path / "md")
+    (cause,) = report.reasons
+    assert (report.imported, report.failed, list(cause.places)) == (1, 1, ["MEMORY.md"])
+    assert "not UTF-8" in cause.reason
+
+
 def test_markdown_overwrites_no_other_files_and_imports_edits(library, tmp_path):
     library.remember("Staging uses port 8443", title="Port")
     (tmp_path / "USER.md").write_text("Mine", encoding="utf-8")

@@ -87,6 +87,9 @@ def parse(name: str, data: bytes) -> PublishedRevision:
     """Parse and verify a file. Raises ValueError, with a reason that does not quote the file."""
     markdown = with_line_feeds(data.decode("utf-8-sig", errors="replace"))
     if file_name(markdown) != name:
+        # Editors add and drop line ends at the end of a file.
+        markdown = markdown.rstrip() + "\n"
+    if file_name(markdown) != name:
         raise ValueError("does not match the hash in its name")
     try:
         revision = _parse_markdown(markdown)

@@ -117,7 +117,7 @@ def test_what_was_written_around_our_entry_since_is_kept(kind, text, left, tmp_p
         (JsonDocument, b"{} /* open", "cannot be parsed"),
         (JsonDocument, b"[]", "not a JSON object"),
         (JsonDocument, b"[" * 100_000, "cannot be parsed"),
-        (JsonDocument, "{}".encode("utf-16"), "utf-8"),
+        (JsonDocument, "{}".encode("utf-16"), "not saved as UTF-8"),
         (JsonDocument, b'{"servers": []}', "`servers`"),
         (JsonDocument, b'{"servers": null}', "`servers`"),
         (JsonDocument, b'{"servers": {}, "servers": {}}', "twice"),

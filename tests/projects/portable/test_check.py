@@ -41,6 +41,12 @@ def test_a_sound_folder_passes_and_nothing_is_created(head, home, monkeypatch):
     assert list(home.iterdir()) == []
 
 
+@pytest.mark.parametrize("end", [b"", b"\n\n", b"\r\n  \r\n"])
+def test_an_editor_may_change_how_a_file_ends(head, end):
+    head.write_bytes(head.read_bytes().rstrip() + end)
+    assert "1 memory, 2 revisions, 0 problems" in run("portable", "check").out
+
+
 def test_forks_tampering_and_secrets_fail(me, head):
     left, right = add(me, "It is 1.", head), add(me, "It is 2.", head, tags=(f"trigger: {TOKEN}",))
     assert problems() == ["fork", "secret"]

@@ -29,6 +29,8 @@ class Document(ABC):
             text = content.decode("utf-8-sig")
             self.text = text.replace("\r\n", "\n") if self._is_crlf else text
             self.value = self._parse(self.text)
+        except UnicodeDecodeError as error:
+            raise self.edit_error("is not saved as UTF-8") from error
         except (ValueError, RecursionError) as error:
             raise self.edit_error(f"cannot be parsed ({error})") from error
 

@@ -20,6 +20,7 @@ PROJECT_FILE = "MEMORY.md"
 PERSONAL_FILE = "USER.md"
 HEADER = "<!-- Exported by Afterword"
 _METADATA_LINE = r"\*[^*]*\* <!-- afterword (\{.*\}) -->\s*"
+_NOT_AN_EXPORT = "the file is not UTF-8, or has lost the export's first line"
 
 
 def checksum(text: str) -> str:
@@ -31,16 +32,19 @@ def is_export(path: Path) -> bool:
     return parsing.read_head(path).startswith(HEADER)
 
 
-def _export_files(path: Path) -> list[Path]:
+def _candidate_files(path: Path) -> list[Path]:
     others = sorted(path.glob(f"projects/*/{PROJECT_FILE}"))
-    return list(filter(is_export, (path, path / PROJECT_FILE, path / PERSONAL_FILE, *others)))
+    return list(filter(Path.is_file, (path, path / PROJECT_FILE, path / PERSONAL_FILE, *others)))
 
 
 def _read(path: Path, workspace: Workspace) -> Iterator[Item]:
-    for file in _export_files(path):
+    for file in _candidate_files(path):
+        name = file.relative_to(path.parent if file == path else path).as_posix()
+        if not is_export(file):
+            yield ImportIssue(name, _NOT_AN_EXPORT, "failed")
+            continue
         lines = parsing.read_whole(file).split("\n")
         starts = [n for n, line in enumerate(lines) if line.startswith("## ")]
-        name = file.relative_to(path.parent if file == path else path).as_posix()
         found: list[ParsedRow] = []
         for start, end in pairwise([*starts, len(lines)]):
             position = f"{name} line {start + 1}"
@@ -80,7 +84,7 @@ def _successor(txn: ReadTransaction, memory: Memory) -> Memory | None:
 
 FORMAT = Format(
     "Afterword Markdown export",
-    lambda path: bool(_export_files(path)),
+    lambda path: any(map(is_export, _candidate_files(path))),
     _read,
     name="native-markdown",
     # Its files are named like dsh-memory's, but start with a unique header.
