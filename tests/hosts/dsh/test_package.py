@@ -9,9 +9,9 @@ import tarfile
 import tomllib
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
-import psutilfrom unittest import mock
-
+import psutil
 import pytest
 from support import harness_runtimes as runtimes
 from support.cli import run, run_json
