@@ -28,7 +28,7 @@ OPEN = {
     """,
     "Configuration": "listing overall",
     "Connection": "close library request use_host_settings warm_up_model",
-    "History": "gaps harvest read sessions unread_logs",
+    "History": "gaps harvest read sessions titles unread_logs",
     "Model": "embed_backlog install status",
     "Notifier": "flush receipts retry_due send send_digest",
     "Sync": "run",

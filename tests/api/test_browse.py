@@ -72,7 +72,7 @@ def test_the_timeline_has_the_sessions_that_the_command_lists(library):
     library.history.purge("purged")
     sessions, sittings = library.history.sessions(), library.explore.timeline().items[::-1]
     assert [(x.id, x.messages) for x in sessions] == [("kept", 1), ("forgotten", 0)]
-    assert [(x.session, x.opening) for x in sittings] == [(sessions[0], "kept"), (sessions[1], "")]
+    assert [(x.session, x.title) for x in sittings] == [(sessions[0], "kept"), (sessions[1], "")]
 
 
 def test_a_personal_memory_from_a_passage_goes_with_its_project(library):

@@ -23,6 +23,7 @@ The deploys were rolled back, and we're retrying failed unit-tests on Kubernetes
 BillingService calls the payment gateway through parseHTTPResponse() and retry_count in src/app.py.
 Use C++, C# and Node 22.1.0 or v1.2.x; see https://example.com/a?b=1, ~/.config/app and/or #infra.
 Café, Straße, ＡＰＩ, x9Kq2LmZ8pWv3Rt, 9fceb02d0ae598e, MAX_RETRIES, web-shop-2, Acme Cloud, 512 MiB
+On Mondays the search-indexer runs.
 A Heading With Capitals
 部署前必须先重启订单服务并清理Redis缓存 #发布 キャッシュ 배포 𠀀𠀁
 Запускай миграции для новой базы: الترحيلات, डेटाबेस की तालिकाएँ

@@ -16,6 +16,7 @@ from afterword.history.harvest import HarvestReport as HarvestReport
 from afterword.history.harvest import LogFile
 from afterword.history.logs.discovery import logs_of
 from afterword.history.retention import Removal as Removal
+from afterword.history.session_titles import session_title
 from afterword.history.turn_recorder import IssueListener
 from afterword.memory.dedupe_job import deduplicate_library
 from afterword.records import Gap, PastSession, Progress
@@ -90,6 +91,12 @@ class History(Facade):
     def sessions(self) -> list[PastSession]:
         with self._workspace.read() as txn:
             return txn.tables.sessions.listing(txn.view.project)
+
+    @open_to_agents
+    def titles(self, sessions: Iterable[str]) -> dict[str, str]:
+        """Return a title for each of these session ids. It is empty for a forgotten session."""
+        with self._workspace.read() as txn:
+            return {x: session_title(txn.tables, txn.view.project, x) for x in sessions}
 
     @open_to_agents
     def gaps(self) -> list[Gap]:

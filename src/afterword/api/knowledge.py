@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from afterword.errors import InvalidInput
 from afterword.memory.read_transaction import ReadTransaction
+from afterword.memory.validation import parse_choice
 from afterword.recall import sections
 from afterword.recall.distilled_notes import is_standing, standing_notes
 from afterword.recall.hits import build_hits
@@ -63,8 +64,9 @@ class Knowledge:
     """False if automatic recall is off here, so that only a search finds these."""
 
 
-def summarize(workspace: Workspace, limit: int, only: Category | None = None) -> Knowledge:
-    """Collect up to `limit` items of each category, or of the `only` one."""
+def summarize(workspace: Workspace, limit: int, category: str | None = None) -> Knowledge:
+    """Collect up to `limit` items of each category, or of the one that is named."""
+    only = parse_choice(Category, "category", category) if category else None
     if not 1 <= limit <= MAX_LIMIT:
         raise InvalidInput(f"limit must be from 1 to {MAX_LIMIT}, not {limit}.")
     with workspace.read() as txn:

@@ -198,14 +198,14 @@ class Library(Reviewer):
         require_person(self.caller, action)
 
     @person_only("browse the library")
-    def knowledge(self, limit: int = 3) -> "Knowledge":
+    def knowledge(self, limit: int = 3, *, category: str | None = None) -> "Knowledge":
         """Return what recall knows of this project: up to `limit` items of each category."""
         from afterword.api import knowledge
 
         with self.request():
             self._derive_excerpts()
             self._refresh_wiki(pages=False)
-            return knowledge.summarize(self.workspace, limit)
+            return knowledge.summarize(self.workspace, limit, category)
 
     @person_only("see the recovery code")
     def recovery_code(self) -> str:

@@ -19,7 +19,7 @@ commands = typer.Typer()
 _MAX_ROWS = 10
 _NOT_IN_HISTORY = "(text not in history)"
 _STAGE_DESCRIPTIONS = {
-    "retrieved": "passed the gate, or was returned by an agent's search",
+    "retrieved": "matched a prompt, or was returned by an agent's search",
     "injected": "was delivered to the model unasked",
     "asked": "forbade a command, so you were asked before it ran",
     "opened": "was read in full by an agent",
@@ -90,9 +90,12 @@ def _print_report(report: AuditReport, max_rows: int | None) -> None:
             [[x.name, f"{x.fired:,}", f"{x.injected:,}"] for x in report.triggers],
         )
     if report.lanes:
-        say("", "Hit rate: of the records that a lane showed, those then opened or claimed")
+        say(
+            "",
+            "Hit rate: of the records that each kind of match showed, those then opened or claimed",
+        )
         print_table(
-            ["Lane", "Shown", "Used", "Hit rate"],
+            ["Match", "Shown", "Used", "Hit rate"],
             [[x.name, f"{x.shown:,}", f"{x.used:,}", f"{x.hit_rate:.0%}"] for x in report.lanes],
         )
     unused = [[x.short_id, x.title or ""] for x in report.never_recalled]

@@ -57,7 +57,8 @@ def run_harvest(library: Library, *, quiet: bool) -> "HarvestReport":
         say(
             f"Read {counted(report.files, 'log')} ({report.unchanged:,} unchanged, "
             f"{report.skipped:,} skipped): {counted(report.messages, 'new message')}, "
-            f"{counted(report.candidates, 'candidate')} for review, {counted(report.gaps, 'gap')}."
+            f"{counted(report.candidates, 'unreviewed memory', 'unreviewed memories')}, "
+            f"{counted(report.gaps, 'gap')}."
         )
         if report.gaps or report.unreadable:
             say("`afterword gaps` says what could not be read.")
@@ -71,11 +72,21 @@ def sessions(as_json: AsJson = False) -> None:
     """List the sessions in this project's history."""
     with open_library() as library:
         found = library.history.sessions()
+        titles = library.history.titles(() if as_json else (x.id for x in found))
     if as_json:
         print_json({"sessions": found})
     elif found:
-        rows = [[local_day(x.started), x.host, f"{x.messages:,}", x.id] for x in found]
-        print_table(["Started", "Host", "Messages", "Session"], rows)
+        rows = [
+            [
+                local_day(x.started),
+                x.host,
+                f"{x.messages:,}",
+                x.id,
+                titles[x.id] or ("" if x.messages else "(forgotten)"),
+            ]
+            for x in found
+        ]
+        print_table(["Started", "Host", "Messages", "Session", "Title"], rows)
     else:
         say("No history here yet. `afterword harvest` reads the hosts' logs.")
 

@@ -38,25 +38,11 @@ def passing_gate(
     `threshold` is a logit.
     """
     top_k = max(MIN_CANDIDATES, limit + 1)
-    sizes, page_sizes = tables.memories.sizes(view), tables.passages.sizes(view, published=False)
-    published_sizes, adapted = tables.published.sizes(view), adapt_query(query)
-    memories = CorpusSearch(tables, "memory", sizes, adapted)
-    published = CorpusSearch(tables, "passage", published_sizes, adapted)
+    page_sizes = tables.passages.sizes(view, published=False)
+    # Before the memories are ranked, which waits for the query's vector.
     pages = CorpusSearch(tables, "passage", page_sizes, query)
-
-    # A hand-off comes at a session's start, and is out of date for any other purpose.
-    pool = max(top_k, MIN_MEMORY_CANDIDATES)
-    candidates = [x for x in memories.ranked(pool) if not _is_hand_off(x.record)]
-    # A teammate's memory is scored as one's own, so that both of them find it by the same prompts.
-    if theirs := drop_published_duplicates(tables, view, published.ranked(pool)):
-        candidates = best_first([*candidates, *theirs])
-    triggered = 0
-    if any(x.part_cosine is not None for x in candidates):
-        triggered = _count_triggered(tables, tables.memories.index, sizes)
-        triggered += _count_triggered(tables, tables.passages.index, published_sizes)
-    passed = gate_model.above_threshold(
-        candidates, query, len(sizes) + len(published_sizes), threshold, triggered=triggered
-    )
+    candidates, size, triggered = _memory_candidates(tables, view, query, limit)
+    passed = gate_model.above_threshold(candidates, query, size, threshold, triggered=triggered)
     passed = rerank_near_duplicates(passed, query.terms)
     passages = gate_model.above_threshold(
         pages.ranked(top_k), query, len(page_sizes), gate_model.PAGE_PENALTY + threshold
@@ -71,6 +57,37 @@ def passing_gate(
                 tables, view, query, facts, messages, tencentdb.size, passed
             )
     return best_first(passed)
+
+
+def memory_logits(
+    tables: Tables, view: Visibility, query: Query, limit: int
+) -> list[tuple[float, ScoredRecord]]:
+    """Return the memories that `passing_gate` scores for a prompt, each with its logit."""
+    candidates, size, triggered = _memory_candidates(tables, view, query, limit)
+    logits = gate_model.logits(candidates, query, size, triggered=triggered)
+    return list(zip(logits, candidates, strict=True))
+
+
+def _memory_candidates(
+    tables: Tables, view: Visibility, query: Query, limit: int
+) -> tuple[list[ScoredRecord], int, int]:
+    """Return the candidates, how many memories they came from, and how many have triggers."""
+    sizes, published_sizes = tables.memories.sizes(view), tables.published.sizes(view)
+    adapted = adapt_query(query)
+    memories = CorpusSearch(tables, "memory", sizes, adapted)
+    published = CorpusSearch(tables, "passage", published_sizes, adapted)
+
+    # A hand-off comes at a session's start, and is out of date for any other purpose.
+    pool = max(limit + 1, MIN_MEMORY_CANDIDATES)
+    candidates = [x for x in memories.ranked(pool) if not _is_hand_off(x.record)]
+    # A teammate's memory is scored as one's own, so that both of them find it by the same prompts.
+    if theirs := drop_published_duplicates(tables, view, published.ranked(pool)):
+        candidates = best_first([*candidates, *theirs])
+    triggered = 0
+    if any(x.part_cosine is not None for x in candidates):
+        triggered = _count_triggered(tables, tables.memories.index, sizes)
+        triggered += _count_triggered(tables, tables.passages.index, published_sizes)
+    return candidates, len(sizes) + len(published_sizes), triggered
 
 
 def _count_triggered(tables: Tables, index: SearchIndex, sizes: Mapping[int, int]) -> int:

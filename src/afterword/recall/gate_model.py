@@ -92,21 +92,30 @@ def above_threshold(
     `corpus_size` is how many records they were retrieved from, of which `triggered` have embedded
     triggers. `penalty` is subtracted from each logit.
     """
-    if not candidates:
-        return []
-    weights = _weights()
-    query_specificity = specificity(query, weights.specificity)
-    scored = (
-        (
-            _logit(each, query_specificity, weights)
-            - _penalty(each, penalty, corpus_size, triggered),
-            each,
-        )
-        for each in candidates
+    scored = zip(
+        logits(candidates, query, corpus_size, penalty, triggered), candidates, strict=True
     )
     passed = [(logit, each) for logit, each in scored if logit >= 0 and is_eligible(each)]
     cutoff = min(max((logit for logit, _ in passed), default=0.0) - MARGIN, CONFIDENT_LOGIT)
     return [each for logit, each in passed if logit >= cutoff]
+
+
+def logits(
+    candidates: list[ScoredRecord],
+    query: Query,
+    corpus_size: int,
+    penalty: float = 0.0,
+    triggered: int = 0,
+) -> list[float]:
+    """Return each candidate's logit, of which `above_threshold` asks at least zero."""
+    if not candidates:
+        return []
+    weights = _weights()
+    query_specificity = specificity(query, weights.specificity)
+    return [
+        _logit(each, query_specificity, weights) - _penalty(each, penalty, corpus_size, triggered)
+        for each in candidates
+    ]
 
 
 def specificity_of(query: Query) -> float:

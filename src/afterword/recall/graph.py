@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, combinations, islice
 from typing import Literal
 
-from afterword.records import Edge, Record, Scope
+from afterword.records import Edge, Scope
 from afterword.store.graph import Mention
 from afterword.store.tables import Tables
 from afterword.store.visibility import Visibility
@@ -16,6 +16,7 @@ CO_OCCURS = "with"
 MAX_NEIGHBOURS = 12
 MAX_ENTITIES = 40
 _MAX_SAMPLED_RECORDS = 2000
+_MAX_MATCHED_KEYS = 200
 
 _Corpus = Literal["memory", "passage"]
 _CORPORA: tuple[_Corpus, ...] = ("memory", "passage")
@@ -100,14 +101,21 @@ class EntityGraph:
             ),
         )
 
-    def records_mentioning(self, name: str, limit: int) -> list[Record]:
-        """Return the latest records that mention the entity: memories first, then passages."""
-        records: list[Record] = []
-        for corpus, postings in self._postings(entity_key(name)).items():
-            docs = sorted(postings, reverse=True)[:limit]
-            found = self._tables.corpus(corpus).by_docs(docs)
-            records += (found[doc] for doc in docs)
-        return records[:limit]
+    def named_like(self, name: str, limit: int) -> list[Entity]:
+        """Return the entities whose names contain `name`: itself, and then the most mentioned."""
+        key = entity_key(name)
+        drawn = {entity_key(x): x for edge in self.curated for x in (edge.source, edge.target)}
+        found = {x: Entity(spelled, 0) for x, spelled in drawn.items() if key and key in x}
+        for each in self._graph.keys_containing(key, _MAX_MATCHED_KEYS) if key else ():
+            if docs := [(x, doc) for x, docs in self._postings(each).items() for doc in docs]:
+                found[each] = Entity(self._graph.name_in(*max(docs), each), len(docs))
+        best = sorted(found, key=lambda each: (each != key, -found[each].records))
+        return [found[each] for each in best[:limit]]
+
+    def documents_mentioning(self, name: str) -> list[tuple[_Corpus, int]]:
+        """Return the documents that name the entity: memories and then passages, latest first."""
+        postings = self._postings(entity_key(name))
+        return [(x, doc) for x in _CORPORA for doc in sorted(postings[x], reverse=True)]
 
     def edges_of(self, key: str) -> list[Edge]:
         """Return an entity's curated edges, then its most frequent co-occurrence edges."""

@@ -56,6 +56,16 @@ class Graph:
         query = "SELECT json_group_array(doc) FROM mentions WHERE key = ? AND corpus = ?"
         return list(json.loads(self._connection.execute(query, (key, corpus)).get))
 
+    def keys_containing(self, part: str, limit: int) -> list[str]:
+        """Return the keys, of every scope, that contain `part`. The shortest come first."""
+        query = "SELECT DISTINCT key FROM mentions WHERE instr(key, ?) ORDER BY length(key) LIMIT ?"
+        return [key for (key,) in self._connection.execute(query, (part, limit))]
+
+    def name_in(self, corpus: Corpus, doc: int, key: str) -> str:
+        """Return the entity's name as that document spells it."""
+        query = "SELECT name FROM mentions WHERE corpus = ? AND doc = ? AND key = ?"
+        return str(self._connection.execute(query, (corpus, doc, key)).get)
+
     def edges(self, project: str | None) -> list[Edge]:
         rows = self._connection.execute(
             "SELECT source, relation, target, author FROM edges WHERE project = ? ORDER BY rowid",

@@ -8,7 +8,7 @@ import json
 
 import apsw
 
-ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901", "bdf6013f07d229fb")
+ANALYZER_DIGESTS: tuple[str, ...] = ("433246a924c2c901", "bdf6013f07d229fb", "1317c418948b884f")
 """The digest of each analyzer so far, oldest first. The last one is this release's.
 
 They are constants, so that no process hashes anything. After an edit of the analyzer,

@@ -46,6 +46,8 @@ _ROLES = "service api server worker gateway database db queue cluster pipeline d
 _LAST_PARTS = f"""
     {_ROLES} svc app web ui cli sdk lib core client proxy job bot backend frontend admin agent cache
     config consumer controller operator plugin runner scheduler utils prod staging dev
+    indexer importer exporter parser processor manager handler router loader builder crawler
+    collector dispatcher producer publisher notifier mailer renderer resolver engine store
 """
 _QUALIFIERS = """
     self multi non per cross full in end external internal public private local remote main whole
@@ -54,7 +56,9 @@ _QUALIFIERS = """
 """
 _ROOTS = "src lib app apps docs tests scripts packages services cmd pkg bin config internal origin"
 _NOT_NAMES = """
-    monday tuesday wednesday thursday friday saturday sunday january february march april june july
+    monday tuesday wednesday thursday friday saturday sunday
+    mondays tuesdays wednesdays thursdays fridays saturdays sundays
+    january february march april june july
     august september october november december english chinese true false none null nil note todo
     fixme api url uri id ui pm fyi asap btw imo lgtm tbd wip eta error warn info debug fail pass
     e.g i.e a.m p.m u.s etc vs mr mrs ms dr step avoid stop post

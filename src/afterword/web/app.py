@@ -1,11 +1,13 @@
 """The ASGI application: routes requests to views and actions, and maps errors to responses."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Generator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.requests import Request
@@ -21,6 +23,7 @@ from starlette.staticfiles import StaticFiles
 
 from afterword.api.library import Library
 from afterword.errors import AfterwordError, InvalidInput, NotFound, Outdated, Refused, TooLong
+from afterword.records import now
 from afterword.text.escaping import escape_controls
 from afterword.web import actions, views
 from afterword.web.auth import AuthMiddleware, PageCredentials
@@ -32,8 +35,9 @@ from afterword.web.worker import HERE, LibraryWorker
 
 MAX_REQUEST_BYTES = 1024 * 1024
 
-_FIRST_VIEW = "review"
+_FIRST_VIEW = "home"
 _LINES_PER_CHUNK = 500
+_MAX_NAME_CHARACTERS = 50
 _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
 
 
@@ -111,10 +115,10 @@ class Site:
 
     async def _export(self, request: Request) -> Response:
         """Stream the project's export to the browser, so that no plaintext copy is left on disk."""
-        worker = LibraryWorker(self._library)
+        worker, project = LibraryWorker(self._library), request.path_params["project"]
 
         def read() -> Generator[bytes, None, None]:
-            yield from worker.library(request.path_params["project"]).projects.export_lines()
+            yield from worker.library(project).projects.export_lines()
 
         lines = read()
 
@@ -130,11 +134,12 @@ class Site:
                 worker.close(lines.close)
 
         try:
+            name = await worker.run(lambda: worker.library(project).projects.display_name())
             first = await next_chunk()
         except AfterwordError as error:
             worker.close()
             return self._error_page(request, error)
-        headers = {"Content-Disposition": 'attachment; filename="afterword-export.jsonl"'}
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{_export_name(name)}"}
         return StreamingResponse(chunks(first), headers=headers, media_type="application/jsonl")
 
     def _error_page(self, request: Request, error: AfterwordError) -> Response:
@@ -145,6 +150,12 @@ class Site:
 
     def _forbidden_page(self, request: Request) -> Response:
         return HTMLResponse(self._renderer.render(request, "turned-away", {}), 403)
+
+
+def _export_name(project: str) -> str:
+    """Name an export for its project and time, percent-encoded."""
+    words = "-".join(re.findall(r"\w+", project))[:_MAX_NAME_CHARACTERS]
+    return quote(f"afterword-{words or 'export'}-{now().astimezone():%Y%m%d-%H%M%S}.jsonl")
 
 
 def _template_values(view: PageView, library: Library, params: RequestParams) -> Values:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import apsw
 
 from afterword.records import Message, PastSession, State
-from afterword.store.history.doc_id import SESSION_SHIFT
+from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
 
 _MESSAGES_OF_SESSION = f"""sessions CROSS JOIN messages
     ON doc >= n << {SESSION_SHIFT} AND doc < n + 1 << {SESSION_SHIFT}
@@ -77,6 +77,15 @@ class HistorySessions:
             PastSession(name, host, count, *(datetime.fromtimestamp(x, UTC) for x in span))
             for name, host, count, *span in rows
         ]
+
+    def first_prompts(
+        self, project: str | None, name: str, limit: int, characters: int
+    ) -> list[str]:
+        """Return the start of each of the session's first live prompts."""
+        query = f"""SELECT substr(text, 1, ?) FROM {_MESSAGES_OF_SESSION}
+                    AND doc & {USER_BIT} AND state = 'live' LIMIT ?"""
+        rows = self._connection.execute(query, (characters, project, name, limit))
+        return [text for (text,) in rows]
 
     def duplicate_state(self, message: Message) -> State | None:
         """Return the state of the message's duplicate, if there is one."""

@@ -1,5 +1,5 @@
 """The page's POST actions, each of which maps a form to a library call."""
 
-from afterword.web.actions import memories, projects
+from afterword.web.actions import history, knowledge, memories, projects
 
-ACTIONS = memories.ACTIONS | projects.ACTIONS
+ACTIONS = knowledge.ACTIONS | history.ACTIONS | memories.ACTIONS | projects.ACTIONS

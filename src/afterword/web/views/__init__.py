@@ -1,5 +1,5 @@
 """The page's views. Each loads the values for the template of the same name."""
 
-from afterword.web.views import history, memories, projects, recall, review
+from afterword.web.views import history, home, memories, projects, recall, review
 
-VIEWS = review.VIEWS | memories.VIEWS | recall.VIEWS | history.VIEWS | projects.VIEWS
+VIEWS = home.VIEWS | review.VIEWS | memories.VIEWS | recall.VIEWS | history.VIEWS | projects.VIEWS

@@ -6,7 +6,10 @@ from afterword.web.views.base import PageView, Values
 
 
 def _history(library: Library, params: RequestParams) -> Values:
-    return {"events": library.explore.timeline(params.page)}
+    explore, until = library.explore, params["until"] or None
+    if words := params["q"].strip():
+        return {"matches": explore.search(words, until)}
+    return {"events": explore.timeline(params.page, until)}
 
 
 def _session(library: Library, params: RequestParams) -> Values:
@@ -15,8 +18,7 @@ def _session(library: Library, params: RequestParams) -> Values:
 
 
 def _graph(library: Library, params: RequestParams) -> Values:
-    graph, mentions = library.explore.graph(params["entity"].strip() or None)
-    return {"found": graph, "naming": mentions}
+    return {"graph": library.explore.graph(params["entity"].strip() or None, params.page)}
 
 
 VIEWS = {
