@@ -39,6 +39,23 @@ def test_memories_are_grouped_by_kind_and_limited(library, agent):
         library.knowledge(0)
 
 
+def test_a_decision_is_a_round_in_which_the_person_chose(past):
+    chosen = "For the queue, let's use Valkey rather than Redis"
+    reason = "I switched the queue to Valkey, because the licence of Redis forbids hosting it."
+    past.session((chosen, reason))
+    past.session(("Commit and open a PR", "Opened, since the linter and the suite both pass now."))
+    known = texts(past.library)
+    known.pop(Category.PROGRESS, None)
+    assert [chosen in text for found in known.values() for text in found] == [True]
+
+
+def test_a_reversed_instruction_is_left_out(past):
+    later = "From now on, always use npm in this repository, never pnpm."
+    past.session((RULE, "Understood."), days=9)
+    past.session((later, "Understood."))
+    assert texts(past.library)[Category.INSTRUCTIONS] == [later]
+
+
 def test_an_instruction_from_history_has_its_evidence_until_it_is_rejected(library, home, project):
     host_log(home, project, [(RULE, "Understood.")])
     harvest(library)

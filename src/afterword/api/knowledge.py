@@ -15,9 +15,10 @@ from afterword.recall.hits import build_hits
 from afterword.recall.sections import RecallRequest
 from afterword.recall.sources.portable_selection import is_published_duplicate, team_rules
 from afterword.recall.token_budget import Budget
-from afterword.records import Excerpt, ExcerptKind, Hit, Kind, Memory, Record, record_time
+from afterword.records import Excerpt, ExcerptKind, Hit, Kind, Memory, Record, Role, record_time
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
+from afterword.text.discourse import Marker, has_marker
 from afterword.text.similarity import is_near_duplicate
 
 MAX_LIMIT = 200
@@ -25,6 +26,8 @@ MAX_LIMIT = 200
 _MAX_EVIDENCE = 2
 # Each excerpt costs a search for its reversal, so only this many are tried for each one wanted.
 _CANDIDATES_PER_ITEM = 4
+_SCANNED_ROUNDS = 400
+_ROUNDS = (ExcerptKind.DISCUSSION, ExcerptKind.EXCHANGE)
 
 
 class Category(StrEnum):
@@ -85,6 +88,8 @@ class _Collector:
         self._txn = txn
         self._request = request
         self._pool = wanted * _CANDIDATES_PER_ITEM
+        self._quoted: set[str] = set()
+        """The messages that the items so far came from."""
 
     def group(self, category: Category, limit: int) -> KnownGroup:
         sources: dict[Category, Callable[[], Iterable[Record]]] = {
@@ -107,9 +112,18 @@ class _Collector:
         yield from _latest_first(sorted(notes, key=record_time, reverse=True), others, said)
 
     def _decisions(self) -> Iterator[Record]:
-        memories = self._memories(Kind.DECISION, Kind.ARCHITECTURE)
-        kinds = (ExcerptKind.DISCUSSION, ExcerptKind.EXCHANGE, ExcerptKind.COMMIT)
-        return chain(memories, self._latest_excerpts(*kinds))
+        tables, view = self._txn.tables, self._txn.view
+        yield from self._memories(Kind.DECISION, Kind.ARCHITECTURE)
+        # Most rounds only report on work, so a decision needs the person's words of choosing.
+        yield from self._standing(
+            {
+                doc: excerpt
+                for kind in _ROUNDS
+                for doc, excerpt in tables.excerpts.latest(view, kind, _SCANNED_ROUNDS).items()
+                if any(has_marker(Marker.DECISION, x) for x in excerpt.texts(Role.PERSON))
+            }
+        )
+        yield from self._latest_excerpts(ExcerptKind.COMMIT)
 
     def _fixes(self) -> Iterator[Record]:
         return chain(self._memories(Kind.FAILURE), self._latest_excerpts(ExcerptKind.FIX))
@@ -141,19 +155,24 @@ class _Collector:
         found += (x for x in theirs if not is_published_duplicate(tables, view, x))
         return iter(sorted(found, key=record_time, reverse=True))
 
-    def _latest_excerpts(self, *kinds: ExcerptKind) -> Iterator[Excerpt]:
-        tables, view = self._txn.tables, self._txn.view
-        for kind in kinds:
-            yield from self._standing(tables.excerpts.latest(view, kind, self._pool))
+    def _latest_excerpts(self, kind: ExcerptKind) -> Iterator[Excerpt]:
+        yield from self._standing(
+            self._txn.tables.excerpts.latest(self._txn.view, kind, self._pool)
+        )
 
     def _standing(self, found: dict[int, Excerpt]) -> Iterator[Excerpt]:
         """Yield those that may be shown and that nothing later reverses, the latest first."""
         if self._txn.view.strict:
             return
-        for doc, excerpt in sorted(found.items(), key=lambda each: each[1].time, reverse=True):
+        latest = sorted(found.items(), key=lambda x: (x[1].time, x[1].prior), reverse=True)
+        for doc, excerpt in latest[: self._pool]:
+            # A long reply has an excerpt for each passage, and its prompt may be an instruction.
+            if excerpt.kind in _ROUNDS and self._quoted.intersection(excerpt.evidence):
+                continue
             # A chain of one has no reversal.
             if len(shown := self._request.excerpts.best_of([(doc, excerpt)])) == 1:
                 assert isinstance(shown[0].record, Excerpt)
+                self._quoted.update(excerpt.evidence)
                 yield shown[0].record
 
     def _item(self, record: Record) -> KnownItem:

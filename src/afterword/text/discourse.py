@@ -32,6 +32,11 @@ class Marker(Enum):
         |当初|之前说|砍[到掉]|回滚|推翻|重[做写]
         |改[成为到用回]|换[成到回用]?|不再|不用了|不作数|不算|[去下删撤废]掉|撤回|收回|作废|调[到成整]
         |[提降升][高低]?到|迁[移到]|切[换到]|以后|现在|更正|纠正|改\ ?\d|取消|弃用|下线"""
+    DECISION = r"""
+        \b(?:decid(?:e|ed)|decision|chose|(?:we|i)\ (?:agreed|picked)|settled?\ on|go(?:ing)?\ with
+        |stick\ (?:to|with)|instead\ of|rather\ than|switch\ to
+        |(?:let'?s|we'll|we\ (?:will|should))\ (?:not\ )?(?:use|keep|drop|stay|default))\b
+        |决定|定了|就用|选用|改用|换成|而不是"""
     STANDING = r"""
         \b(?:from\ now\ on|going\ forward|always|never)\b|以后|今后|一律|统一|永远|不要"""
     OBJECTION = r"""
