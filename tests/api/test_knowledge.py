@@ -3,8 +3,9 @@
 import pytest
 from support.history import harvest, host_log
 
-from afterword.api.knowledge import Category
+from afterword.api.knowledge import MAY_BE_OUTDATED, Category
 from afterword.errors import InvalidInput
+from afterword.recall.excerpts import reversals
 
 RULE = "From now on, always use pnpm in this repository, never npm."
 
@@ -54,6 +55,14 @@ def test_a_reversed_instruction_is_left_out(past):
     past.session((RULE, "Understood."), days=9)
     past.session((later, "Understood."))
     assert texts(past.library)[Category.INSTRUCTIONS] == [later]
+
+
+def test_an_instruction_that_is_only_suspected_of_a_reversal_is_marked(past, monkeypatch):
+    past.session((RULE, "Understood."), days=9)
+    past.session(("Why is the pnpm install slow?", "Because the pnpm store is on a network disk."))
+    monkeypatch.setattr(reversals, "STEP_THRESHOLDS", (-99.0,))
+    [item] = past.library.knowledge().groups[0].items
+    assert (item.hit.text, item.hit.marks) == (RULE, (MAY_BE_OUTDATED,))
 
 
 def test_an_instruction_from_history_has_its_evidence_until_it_is_rejected(library, home, project):

@@ -97,7 +97,7 @@ def test_recall_shows_what_would_be_injected_and_what_was(visit, library, home, 
     page.get_by_label("Prompt").fill(prompt)
     page.keyboard.press("Enter")
     expect(page.locator(".why").first).to_contain_text("keyword")
-    assert page.locator("pre").text_content() == library.context(prompt).text
+    assert page.locator("#trial pre").text_content() == library.context(prompt).text
     page.locator("#trial .row").first.click()
     page.get_by_role("link", name="When agents were shown it").click()
     expect(page.locator(".turn .prompt")).to_have_text([prompt])

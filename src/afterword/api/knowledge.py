@@ -11,6 +11,7 @@ from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.validation import parse_choice
 from afterword.recall import sections
 from afterword.recall.distilled_notes import is_standing, standing_notes
+from afterword.recall.excerpts.verdict_filter import contradicts
 from afterword.recall.hits import build_hits
 from afterword.recall.sections import RecallRequest
 from afterword.recall.sources.portable_selection import is_published_duplicate, team_rules
@@ -19,9 +20,12 @@ from afterword.records import Excerpt, ExcerptKind, Hit, Kind, Memory, Record, R
 from afterword.runtime.workspace import Workspace
 from afterword.settings import Settings
 from afterword.text.discourse import Marker, has_marker
+from afterword.text.sentences import is_question
 from afterword.text.similarity import is_near_duplicate
 
 MAX_LIMIT = 200
+MAY_BE_OUTDATED = "may be outdated"
+"""The mark of an instruction that recall gives together with a later round that may amend it."""
 
 _MAX_EVIDENCE = 2
 # Each excerpt costs a search for its reversal, so only this many are tried for each one wanted.
@@ -65,6 +69,8 @@ class Knowledge:
     groups: Sequence[KnownGroup]
     is_recalled: bool
     """False if automatic recall is off here, so that only a search finds these."""
+    is_strict: bool = False
+    """Whether only what the person has kept is recalled here."""
 
 
 def summarize(workspace: Workspace, limit: int, category: str | None = None) -> Knowledge:
@@ -78,7 +84,7 @@ def summarize(workspace: Workspace, limit: int, category: str | None = None) -> 
         )
         collector = _Collector(txn, request, limit + 1)
         groups = [collector.group(x, limit) for x in Category if only in (None, x)]
-        return Knowledge([x for x in groups if x.items], txn.settings.recalls)
+        return Knowledge([x for x in groups if x.items], txn.settings.recalls, txn.view.strict)
 
 
 class _Collector:
@@ -90,6 +96,7 @@ class _Collector:
         self._pool = wanted * _CANDIDATES_PER_ITEM
         self._quoted: set[str] = set()
         """The messages that the items so far came from."""
+        self._doubtful: set[str] = set()
 
     def group(self, category: Category, limit: int) -> KnownGroup:
         sources: dict[Category, Callable[[], Iterable[Record]]] = {
@@ -169,17 +176,33 @@ class _Collector:
             # A long reply has an excerpt for each passage, and its prompt may be an instruction.
             if excerpt.kind in _ROUNDS and self._quoted.intersection(excerpt.evidence):
                 continue
-            # A chain of one has no reversal.
-            if len(shown := self._request.excerpts.best_of([(doc, excerpt)])) == 1:
-                assert isinstance(shown[0].record, Excerpt)
+            found_chain = (x.record for x in self._request.excerpts.best_of([(doc, excerpt)]))
+            shown = [x for x in found_chain if isinstance(x, Excerpt)]
+            if shown and not any(_is_reversed_by(excerpt, later) for later in shown[:-1]):
                 self._quoted.update(excerpt.evidence)
-                yield shown[0].record
+                if shown[:-1]:
+                    self._doubtful.add(excerpt.id)
+                yield shown[-1]
 
     def _item(self, record: Record) -> KnownItem:
         txn = self._txn
         messages = txn.evidence(record) if isinstance(record, Memory | Excerpt) else ()
         [hit] = build_hits(txn.tables, [record], txn.view)
+        if hit.id in self._doubtful:
+            hit = replace(hit, marks=(*hit.marks, MAY_BE_OUTDATED))
         return KnownItem(hit, build_hits(txn.tables, messages[:_MAX_EVIDENCE]))
+
+
+def _is_reversed_by(excerpt: Excerpt, later: Excerpt) -> bool:
+    """Whether to take a suspected reversal for true.
+
+    Many are only guesses, and an instruction that every session gets must not be hidden by one.
+    """
+    if excerpt.kind is not ExcerptKind.INSTRUCTION or later.kind is ExcerptKind.INSTRUCTION:
+        return True
+    said = " ".join(later.texts(Role.PERSON, Role.MESSAGE))
+    is_change = has_marker(Marker.CHANGE, said) or has_marker(Marker.CORRECTION, said)
+    return (is_change and not is_question(said)) or contradicts(later, excerpt.text)
 
 
 def _latest_first(*sources: Iterable[Record]) -> Iterator[Record]:

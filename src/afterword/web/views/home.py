@@ -16,7 +16,6 @@ def _home(library: Library, params: RequestParams) -> Values:
         "knowledge": knowledge,
         "next_limit": min(limit + _MANY, MAX_LIMIT) if limit < MAX_LIMIT else None,
         "has_sessions": not knowledge.groups and library.explore.timeline().total > 0,
-        "is_strict": library.workspace.settings().strict,
     }
 
 
