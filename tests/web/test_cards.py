@@ -105,7 +105,7 @@ def test_a_project_is_not_linked_to_itself(client, library, project, tmp_path):
     assert "That is this project" in refusal("link", project)
     (tmp_path / "sibling").mkdir()
     asked = client.post("link", json={"other": str(tmp_path / "sibling")}).text
-    assert "Share one memory with sibling?" in asked
+    assert "Link sibling to this project?" in asked
     assert not library.locations.library.exists()
     library.remember("Anything")
     for address in ("link", "act/link"):

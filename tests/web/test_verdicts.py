@@ -57,9 +57,8 @@ def test_three_values_are_settled_one_after_another_in_two_tabs(visit, library, 
     for port in (8443, 9443):
         library.remember(f"Staging listens on port {port}")
     page = visit("review?tab=doubts")
-    expect(page.locator(".doubt").first).to_be_visible()
-    expect(page.locator("[data-unfinished]")).to_have_count(0)
-    page.reload()
+    page.get_by_role("link", name="The search has ended").click()
+    page.wait_for_load_state()
     other = page.context.new_page()
     other.goto(page.url)
     for tab in (page, other):

@@ -23,6 +23,7 @@ from afterword.records import (
 from afterword.store.listings import TREE_ROOT as TREE_ROOT
 from afterword.store.listings import MemoryCategory
 from afterword.store.listings import MemoryFilter as MemoryFilter
+from afterword.store.review_queries import ReviewQueries
 from afterword.text.secrets import redact
 
 PAGE_SIZE = 30
@@ -30,7 +31,7 @@ REVIEW_PAGE_SIZE = 10
 NOTES = MemoryFilter(trust=Trust.AGENT)
 
 _MAX_EVIDENCE = 3
-_SCAN_SECONDS = 0.02
+_SCAN_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,10 @@ class Browse(Facade):
     def count(self, selection: MemoryFilter) -> int:
         with self._workspace.read() as txn:
             return len(_rows(txn, selection))
+
+    def count_notes(self) -> int:
+        with self._workspace.read() as txn:
+            return txn.cached("notes", ReviewQueries(txn.tables.connection).count_notes)
 
     def count_waiting(self) -> int:
         with self._workspace.read() as txn:

@@ -18,13 +18,14 @@ from afterword.memory.stale_review import StaleMemory as StaleMemory
 from afterword.memory.supersede import describe_side_effects
 from afterword.memory.validation import validate_fields
 from afterword.records import Drift, Memory, Outcome
-from afterword.store.doubt_queries import DoubtQueries
+from afterword.store.review_queries import ReviewQueries
 from afterword.store.revision_log import REVERT
 from afterword.store.tables import Tables
 
 _SAVE_WAIT_SECONDS = 0.1
-_COMPARED_AT_ONCE = 100
-_SCANNED_AT_ONCE = 10_000
+_COMPARED_AT_ONCE = 20
+_SCANNED_AT_ONCE = 2000
+_LONG_STEP = 100
 _WORTH_STORING = 500
 
 Issue = Conflict | Contradiction | StaleMemory
@@ -108,10 +109,14 @@ class Truth(Facade):
         return self._contradictions(None)[0]
 
     @person_only("see the review queue")
-    def doubts(self, cursor: Cursor, size: int) -> Doubts:
-        """Return a page of all three kinds of issue, after one short step of the search."""
-        contradicting, uncompared = self._contradictions(_COMPARED_AT_ONCE)
-        stale, unscanned = self._stale(_SCANNED_AT_ONCE)
+    def doubts(self, cursor: Cursor, size: int, *, long_step: bool = False) -> Doubts:
+        """Return a page of all three kinds of issue, after one more step of the search.
+
+        A step takes a moment. A `long_step` is more efficient, and takes about a second.
+        """
+        scale = _LONG_STEP if long_step else 1
+        contradicting, uncompared = self._contradictions(_COMPARED_AT_ONCE * scale)
+        stale, unscanned = self._stale(_SCANNED_AT_ONCE * scale)
         issues: list[Issue] = [*self.conflicts(), *contradicting, *stale]
         page = resume(issues, cursor, size, _key)
         return Doubts(page, [*map(_key, page.items)], max(uncompared, unscanned))
@@ -178,12 +183,12 @@ class Truth(Facade):
     def _stale(self, limit: int | None) -> tuple[list[StaleMemory], int]:
         """Scan at most `limit` more revisions for anchors. Also returns how many are left."""
         with self._workspace.read() as txn:
-            queries = DoubtQueries(txn.tables.connection)
+            queries = ReviewQueries(txn.tables.connection)
             unscanned = queries.unscanned(scan := queries.stored_scan())
             rows = min(unscanned, limit or unscanned)
             found = stale_review.find_stale(txn, scan := queries.continue_scan(scan, rows))
         is_stored = rows < _WORTH_STORING or self._store_progress(
-            lambda tables: DoubtQueries(tables.connection).store_scan(scan)
+            lambda tables: ReviewQueries(tables.connection).store_scan(scan)
         )
         return (found, unscanned - rows) if is_stored or rows == unscanned else self._stale(None)
 

@@ -7,7 +7,7 @@ from afterword.errors import NotFound, Refused
 from afterword.memory.read_transaction import MIN_PREFIX, ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Memory
-from afterword.store.doubt_queries import DoubtQueries
+from afterword.store.review_queries import ReviewQueries
 from afterword.store.revision_log import RESOLVE
 
 
@@ -25,7 +25,7 @@ def list_conflicts(txn: ReadTransaction) -> list[Conflict]:
     """Return the conflicts that the caller can see."""
     memories, view = txn.tables.memories, txn.whole_project
     forked = [*filter(None, map(memories.get, sorted(txn.tables.forks.memory_ids())))]
-    children = memories.by_docs(DoubtQueries(txn.tables.connection).under_other_memories(view))
+    children = memories.by_docs(ReviewQueries(txn.tables.connection).under_other_memories(view))
     found = (conflict_of(txn, x) for x in {x.id: x for x in (*forked, *children.values())}.values())
     return [x for x in found if x and any(map(view.covers, (x.memory, *x.others)))]
 

@@ -14,7 +14,7 @@ from afterword.memory.topics import TOPICS
 from afterword.memory.validation import validate_fields
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
-from afterword.recall.search import search_memories
+from afterword.recall.rank_memories import CorpusSearch
 from afterword.records import Kind, Memory, Outcome, Proposal, PublishedMemory, State, Trust
 from afterword.store.memory_queries import SHOWN_CANDIDATES
 from afterword.text.escaping import quoted
@@ -25,6 +25,8 @@ from afterword.text.statements.reversals import find_contradicting_span
 from afterword.text.titles import title_for, truncate
 
 MAX_RELATED = 3
+_COMPARED = 10
+_POSTINGS = 2000
 _QUOTE_LENGTH = 200
 _TITLE_LENGTH = 60
 
@@ -125,7 +127,9 @@ def suggest(txn: WriteTransaction, fields: Mapping[str, Any], *, skill: bool) ->
 
 def related_memories(txn: ReadTransaction, pending: Memory) -> list[Memory]:
     """Return the live memories on the same subject, first those that it contradicts."""
-    found = search_memories(txn.tables, txn.view, Query.of(pending.text, None))
+    sizes, query = txn.tables.memories.sizes(txn.view), Query.of(pending.text, None)
+    # One on the same subject shares the rare terms, and their posting lists are short.
+    found = CorpusSearch(txn.tables, "memory", sizes, query, postings=_POSTINGS).ranked(_COMPARED)
     related = [
         memory
         for memory in (each.record for each in found)

@@ -10,7 +10,7 @@ from afterword.git.staleness import DriftCheck, refresh_anchor
 from afterword.memory.read_transaction import ReadTransaction
 from afterword.memory.write_transaction import WriteTransaction
 from afterword.records import Drift, Memory
-from afterword.store.doubt_queries import AnchorScan, DoubtQueries
+from afterword.store.review_queries import AnchorScan, ReviewQueries
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class StaleMemory:
 def find_stale(txn: ReadTransaction, scan: AnchorScan) -> list[StaleMemory]:
     """Return the memories whose files are deleted or substantially changed, newest first."""
     check = DriftCheck(txn.view.worktree)
-    docs = DoubtQueries(txn.tables.connection).anchored(txn.whole_project, scan)
+    docs = ReviewQueries(txn.tables.connection).anchored(txn.whole_project, scan)
     anchored = txn.tables.memories.by_docs(docs).values()
     return [
         StaleMemory(x, files) for x in reversed(anchored) if (files := tuple(check.of(x.anchors)))

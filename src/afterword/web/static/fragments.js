@@ -37,11 +37,15 @@ export async function loadInto(target, url, { values, part = "body" } = {}) {
 
 /** Runs a long search to its end. Cards that are being read are not replaced. @param {Element} notice @param {string} url */
 async function continueSearch(notice, url) {
+  const more = new URL(url, location.href);
+  more.searchParams.set("more", "1");
   while (notice.isConnected && notice.parentElement) {
-    if (!all("[data-card]").length) return loadInto(notice.parentElement, url);
-    const next = parse(await (await request(url)).text()).querySelector("[data-unfinished]");
-    if (next) notice.textContent = next.textContent;
-    else notice.remove();
+    if (!all("[data-card]").length) return loadInto(notice.parentElement, more.href);
+    const next = parse(await (await request(more.href)).text()).querySelector("[data-unfinished]");
+    notice.textContent = next?.textContent ?? "";
+    if (next) continue;
+    all("[data-finished]")[0]?.removeAttribute("hidden");
+    notice.remove();
   }
 }
 

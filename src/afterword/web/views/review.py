@@ -1,6 +1,6 @@
 """The views of the queue, merges and doubts."""
 
-from afterword.api.browse import NOTES, MemoryFilter
+from afterword.api.browse import MemoryFilter
 from afterword.api.library import Library
 from afterword.api.pagination import KEY_LENGTH, Cursor
 from afterword.records import Memory, Trust
@@ -13,7 +13,7 @@ _ISSUES_PER_PAGE = 10
 
 def _review(library: Library, params: RequestParams) -> Values:
     tab = params["tab"] if params["tab"] in ("notes", "doubts") else "waiting"
-    values: Values = {"tab": tab, "notes": library.browse.count(NOTES)}
+    values: Values = {"tab": tab, "notes": library.browse.count_notes()}
     if tab == "doubts":
         return values
     cases = (library.browse.notes if tab == "notes" else library.browse.queue)(_cursor(params))
@@ -27,7 +27,7 @@ def _cursor(params: RequestParams) -> Cursor:
 def _issues(library: Library, params: RequestParams) -> Values:
     """Load a page of conflicts, contradictions and stale memories."""
     truth = library.truth
-    found = truth.doubts(_cursor(params), _ISSUES_PER_PAGE)
+    found = truth.doubts(_cursor(params), _ISSUES_PER_PAGE, long_step=bool(params["more"]))
     return {
         "doubts": found.page,
         "keys": found.keys,
@@ -39,7 +39,7 @@ def _issues(library: Library, params: RequestParams) -> Values:
 
 
 def _issue_count(library: Library, params: RequestParams) -> Values:
-    found = library.truth.doubts(Cursor(), 1)
+    found = library.truth.doubts(Cursor(), 1, long_step=bool(params["more"]))
     return {"count": found.page.total, "unchecked": found.unchecked}
 
 

@@ -1,4 +1,4 @@
-"""Finds the memories that may be stale or in conflict, without reading every memory."""
+"""Finds the memories that are unreviewed, stale or in conflict, without reading every memory."""
 
 import json
 from dataclasses import dataclass
@@ -22,12 +22,17 @@ class AnchorScan:
     revisions: list[int]
 
 
-class DoubtQueries:
+class ReviewQueries:
     """Anchors have no index, so the progress of a scan for them is stored."""
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
         self._states = SessionStateTable(connection)
+
+    def count_notes(self, visibility: Visibility) -> int:
+        query = f"""SELECT count(*) FROM memories INDEXED BY memories_unconfirmed
+                    WHERE trust != 'confirmed' AND trust = 'agent' AND +({IS_ACTIVE})"""
+        return int(self._connection.execute(query, visibility.bindings).get)
 
     def stored_scan(self) -> AnchorScan:
         stored = self._states.get(_STATE)
