@@ -25,6 +25,7 @@ THRESHOLD_SCORE = 50
 _SEARCHED = 20
 _MAX_FROM_HISTORY = 3
 _MIN_SALIENCE = 2.5
+_COMPARED_CHARACTERS = 40
 _MAX_LOGIT = 30.0
 
 
@@ -73,11 +74,15 @@ def try_prompt(workspace: Workspace, prompt: str) -> Trial:
         misses = missed_memories(tables, view, query, limit, injected, context.retrieved)
         memories = [_left_out(txn, x) for x in misses]
     known = injected | {x.hit.id for x in memories}
-    others = [
-        LeftOut(hit, Reason.OVER_BUDGET if hit.id in context.retrieved else Reason.HISTORY)
-        for hit in reader.recall(words, _SEARCHED, remote=False)
-        if hit.id not in known and hit.trust in (Trust.HISTORY, Trust.EXTERNAL) and _says_much(hit)
-    ]
+    # An exchange begins like its prompt, and a prompt like the candidate that was taken from it.
+    starts = {_start(hit) for hit in (*context.hits, *(x.hit for x in memories))}
+    others = []
+    for hit in reader.recall(words, _SEARCHED, remote=False):
+        is_new = hit.id not in known and _start(hit) not in starts
+        if is_new and hit.trust in (Trust.HISTORY, Trust.EXTERNAL) and _says_much(hit):
+            starts.add(_start(hit))
+            reason = Reason.OVER_BUDGET if hit.id in context.retrieved else Reason.HISTORY
+            others.append(LeftOut(hit, reason))
     return Trial(context, [*memories, *others[:_MAX_FROM_HISTORY]], trigger)
 
 
@@ -89,6 +94,10 @@ def _left_out(txn: ReadTransaction, miss: Miss) -> LeftOut:
         return LeftOut(hit, miss.reason)
     # Rounded down, so that one just below the threshold does not seem to reach it.
     return LeftOut(hit, miss.reason, int(100 / (1 + math.exp(min(-miss.logit, _MAX_LOGIT)))))
+
+
+def _start(hit: Hit) -> str:
+    return hit.text.partition("\n")[0][:_COMPARED_CHARACTERS]
 
 
 def _says_much(hit: Hit) -> bool:

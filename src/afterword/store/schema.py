@@ -524,6 +524,7 @@ CREATE INDEX memories_overriding ON memories (project) WHERE overrides IS NOT NU
 ALTER TABLE memories ADD COLUMN quoted TEXT;
 CREATE INDEX memories_by_quoted ON memories (quoted) WHERE quoted IS NOT NULL;
 CREATE INDEX memories_distilled ON memories (project, kind, updated) WHERE quoted IS NOT NULL;
+CREATE INDEX memories_undistilled ON memories (project, kind, updated) WHERE quoted IS NULL;
 
 -- See `recall/trigger_vectors.py`. `n` is the row of their mean. Format 1 embedded a memory and its
 -- triggers as one text, so those are embedded again.
