@@ -120,7 +120,8 @@ def test_a_fact_is_saved_whatever_the_hub_and_the_model_do(harness, library):
     assert stored == [(FACT, "confirmed"), (other, "confirmed")]
 
 
-def test_the_person_is_told_what_the_hub_took_and_what_was_not_saved(harness, library):
+@pytest.mark.parametrize("refuses", [False, True])
+def test_the_person_is_told_the_same_with_and_without_the_hub(harness, library, refuses):
     def await_line(label, detail):
         def lines():
             return json.loads(page.read_bytes())["lines"] if page.exists() else []
@@ -131,7 +132,7 @@ def test_the_person_is_told_what_the_hub_took_and_what_was_not_saved(harness, li
 
     library.remember(FACT)
     page = harness.folder / "page.json"
-    join(harness, page=str(page), interactive=True)
+    join(harness, page=str(page), interactive=True, refuses=refuses)
     session = harness.run(QUESTION).session_id
     await_line("recalled", FACT)
     harness.run(f"remember: the token is ghp_{'a1B2c3D4e5f6' * 3}", session_id=session)
@@ -141,6 +142,10 @@ def test_the_person_is_told_what_the_hub_took_and_what_was_not_saved(harness, li
     config.write_text("not toml", encoding="utf-8")
     harness.run("remember: Deploys freeze on Fridays", session_id=session)
     await_line("no save is confirmed", config.name)
+    harness.reset()
+    join(harness, page=str(page), command=[str(harness.folder / "missing")], refuses=refuses)
+    harness.run("remember: Deploys freeze on Fridays")
+    await_line("no save is confirmed", "could not be started")
 
 
 def test_a_failure_is_reported_through_the_hub_and_the_fact_is_sent_again(harness, library):

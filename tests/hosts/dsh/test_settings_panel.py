@@ -126,6 +126,8 @@ def test_only_the_harnesss_own_page_can_write(web, call, library):
     assert not library.workspace.settings().strict
     call("configure", strict, headers={"Origin": f"http://{web.host}"})
     assert library.workspace.settings().strict
+    section.get_by_role("switch", name="Show what is recalled").press("Space")
+    expect(section.get_by_role("switch", name="Show what is recalled")).not_to_be_checked()
 
 
 def test_bad_requests_are_refused_with_their_cause(call, tmp_path):

@@ -17,7 +17,7 @@ from afterword.web.i18n import catalog
 from afterword.web.params import RequestParams
 from afterword.web.views.projects import MAX_TENCENTDB_SOURCES
 
-_SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "strict", "titles_only")
+_SHOWN_SETTINGS = ("mode", "capture", "auto_recall", "show_recall", "strict", "titles_only")
 _PREVIEW_CHARACTERS = 400
 
 Values = dict[str, Any]

@@ -12,6 +12,7 @@ const SETTING_TEXTS = {
   mode: ['Memory', 'Read-only recalls, but stores nothing.'],
   capture: ['Conversations', 'How much of them is saved. Raw saves secrets too.'],
   auto_recall: ['Automatic recall', 'Search on each of your messages.'],
+  show_recall: ['Show what is recalled', 'A line above the message box. Saves and refusals always show.'],
   strict: ['Strict', 'Agents recall no unreviewed memory until you keep it.'],
   titles_only: ['Titles only', 'Give the model titles without their text.'],
 }

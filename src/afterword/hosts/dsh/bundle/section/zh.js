@@ -66,6 +66,8 @@ export const CHINESE = {
   'How much of them is saved. Raw saves secrets too.': '保存对话的哪些内容。“原始”会连密钥一起保存。',
   'Automatic recall': '自动召回',
   'Search on each of your messages.': '你每发一条消息就检索一次。',
+  'Show what is recalled': '显示召回的内容',
+  'A line above the message box. Saves and refusals always show.': '在输入框上方显示一行。保存成功或被拒绝时总会显示。',
   'Strict': '严格模式',
   'Agents recall no unreviewed memory until you keep it.': '未审核的记忆要等你保留后，智能体才会召回。',
   'Titles only': '仅标题',
