@@ -126,8 +126,6 @@ def test_only_the_harnesss_own_page_can_write(web, call, library):
     assert not library.workspace.settings().strict
     call("configure", strict, headers={"Origin": f"http://{web.host}"})
     assert library.workspace.settings().strict
-    section.get_by_role("switch", name="Show what is recalled").press("Space")
-    expect(section.get_by_role("switch", name="Show what is recalled")).not_to_be_checked()
 
 
 def test_bad_requests_are_refused_with_their_cause(call, tmp_path):
@@ -307,6 +305,9 @@ def test_settings_sources_export_and_delete(page, pick, library, wiki):
     section.get_by_role("switch", name="Strict").press("Space")
     expect(section.get_by_role("switch", name="Strict")).to_be_checked()
     assert library.workspace.settings().strict
+    section.get_by_role("switch", name="Show what is recalled").press("Space")
+    expect(section.get_by_role("switch", name="Show what is recalled")).not_to_be_checked()
+    assert not library.workspace.settings().show_recall
 
     bound = section.get_by_role("region", name="Sources")
     bound.get_by_role("textbox").fill(str(wiki))

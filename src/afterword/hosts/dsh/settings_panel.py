@@ -5,6 +5,7 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+from afterword.agent.activity import in_second_person
 from afterword.api.access import require_person_shell
 from afterword.api.connection import connect
 from afterword.api.library import Library
@@ -44,7 +45,10 @@ class SettingsPanel:
             with self._connection.request():
                 return {"value": self._answer(method, params)}
         except AfterwordError as error:
-            return {"refusal": escape_controls(str(error)), "kind": error_kind(error)}
+            return {
+                "refusal": escape_controls(in_second_person(str(error))),
+                "kind": error_kind(error),
+            }
 
     def after_reply(self, method: str) -> None:
         """Do nothing: unlike the engine, this has no background work."""

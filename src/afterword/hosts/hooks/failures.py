@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.agent.activity import in_second_person
 from afterword.errors import AfterwordError
 from afterword.files import make_private_folder, write_private
 from afterword.host_specs.fields import Fields, text
@@ -11,6 +12,7 @@ from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks.timing import STANDBY_EVENTS
 from afterword.locations import Locations
 from afterword.records import now
+from afterword.text.escaping import escape_controls
 from afterword.text.prompt_directives import parse_prompt
 from afterword.text.titles import truncate
 
@@ -33,10 +35,12 @@ def timeout_cause(seconds: float) -> str:
 def output(adapter: HookAdapter, event: str, cause: str, fields: Fields) -> Output:
     """Return the answer to a failed event. It is empty for tool calls, of which a turn has many."""
     notice = f"{_UNAVAILABLE} {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
-    answer = adapter.failure_output(event, notice) if event in STANDBY_EVENTS else {}
+    if event not in STANDBY_EVENTS:
+        return {}
+    line = escape_controls(in_second_person(notice))
     if event == "UserPromptSubmit" and parse_prompt(text(fields, "prompt")).fact:
-        answer["systemMessage"] = f"{notice} {_UNCONFIRMED}"
-    return answer
+        line = f"{line} {_UNCONFIRMED}"
+    return adapter.failure_output(event, notice) | {"systemMessage": line}
 
 
 def is_failure(answer: Output) -> bool:
