@@ -61,7 +61,10 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
         entity = library.graph().entities[0].name
     words = memories[0].text.split()
     return {
+        "Home": "home",
+        "Home, one category": "home?category=decisions",
         "Review, with 20 waiting": "review",
+        "Review: saved by agents": "review?tab=notes",
         "Review: doubts": "doubts",
         "Memories": "memories",
         "Memories, the last page": "memories?page=99999",
@@ -71,10 +74,13 @@ def _prepare(workload: Workload, size: Size, prompts_a_day: int) -> dict[str, st
         "The tree": "tree",
         "One memory": f"memory?id={memories[0].id}",
         "History": "history",
+        "History, searched": str(httpx2.URL("history", params={"q": " ".join(words[:2])})),
+        "History, until a day": f"history?until={now().date() - timedelta(days=30)}",
         "One session": f"session?id={sessions[-1].id if sessions else 's0'}",
         "Graph": "graph",
         "Graph, the largest entity": str(httpx2.URL("graph", params={"entity": entity})),
         "Health, 30 days": "health",
+        "Health: the library": "status",
         "Projects": "projects",
         "A project's settings": "project",
         # Last, since it starts loading the model.

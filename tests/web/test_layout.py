@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import urljoin
 
-import pytest
 from playwright.sync_api import expect
 from support import scene
 
@@ -19,7 +18,7 @@ from afterword.web import i18n, render
 
 DESKTOP = {"viewport": {"width": 1280, "height": 860}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "locale": "zh-CN", "color_scheme": "dark"}
-MENU = ["review", "memories", "recall", "history", "graph", "health", "projects"]
+MENU = ["home", "review", "memories", "recall", "history", "graph", "health", "projects"]
 UNNAMED = """[...document.querySelectorAll("input:not([type=hidden]),select,textarea,button,a")]
     .filter(x => !(x.labels?.length || x.ariaLabel || x.textContent.trim()))
     .map(x => x.outerHTML)"""
@@ -45,8 +44,7 @@ def look(page, view, name, keys=""):
     assert page.evaluate(UNNAMED) == [], view
 
 
-@pytest.mark.parametrize("device", ["desktop", "phone"])
-def test_every_view_fits_and_names_its_controls(visit, library, home, with_model, device):
+def test_every_view_fits_and_names_its_controls(visit, library, home, with_model):
     port = scene.build(library, home)
     candidate = next(x for x in library.pending() if "9443" in x.text)
     alike = [x.id for x in library.pending() if x.project and not (x.proposal or x.skill)]
@@ -63,12 +61,13 @@ def test_every_view_fits_and_names_its_controls(visit, library, home, with_model
         "compose": f"compose?message={candidate.evidence[0]}",
         "entity": "graph?entity=staging",
     }
-    page = visit(**(PHONE if device == "phone" else DESKTOP))
-    for name, view in views.items():
-        look(page, view, f"{device}-{name}")
-    assert page.evaluate(CRAMPED) == []
-    look(page, "review", f"{device}-selection", keys="xjx")
-    look(page, "review", f"{device}-amending", keys="*e")
+    for device, options in (("desktop", DESKTOP), ("phone", PHONE)):
+        page = visit("projects", **options)
+        assert page.evaluate(CRAMPED) == []
+        for name, view in views.items():
+            look(page, view, f"{device}-{name}")
+        look(page, "review", f"{device}-selection", keys="xjx")
+        look(page, "review", f"{device}-amending", keys="*e")
 
 
 def test_an_empty_library_says_what_to_do_and_is_not_created(visit, library):
