@@ -77,6 +77,14 @@ def test_a_weak_match_has_a_score_below_the_threshold(library):
     assert 0 <= missed.score < THRESHOLD_SCORE
 
 
+def test_a_memory_that_shares_no_word_is_still_offered(library, with_model):
+    backups = library.remember("Nightly backups go to the glacier bucket.").record
+    prompt = "I deleted a customer row by accident, help"
+    assert reasons(library, prompt) == {backups.text: Reason.BELOW_THRESHOLD}
+    library.update(backups.id, triggers=[prompt])
+    assert [hit.id for hit in library.context(prompt).hits] == [backups.id]
+
+
 def test_small_talk_does_not_crowd_out_the_rest(library, home, project):
     said = "Look at the quokka limiter in the gateway"
     host_log(home, project, [(said, "Done."), *[("ok quokka", "Done.")] * 6])

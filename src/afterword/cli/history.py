@@ -9,6 +9,7 @@ import typer
 from afterword.api.library import Library
 from afterword.cli.common import AsJson, Yes, ask, open_library
 from afterword.cli.output import print_json, print_table, progress_bars, say, warn
+from afterword.cli.wording import labelled_parts
 from afterword.records import Trust, local_day
 from afterword.text.date_formats import parse_time
 from afterword.text.escaping import labelled_text
@@ -129,9 +130,9 @@ def evidence(
 
 @commands.command()
 def brief(as_json: AsJson = False) -> None:
-    """Say where this project was left: the hand-off, next steps, and your instructions."""
+    """Say where this project was left: the last session, next steps, and your instructions."""
     with open_library() as library:
-        result = library.brief()
+        result, is_agent = library.brief(), library.caller.is_agent
     if as_json:
         print_json(result)
     elif result.hits:
@@ -141,7 +142,10 @@ def brief(as_json: AsJson = False) -> None:
                 hit.short_id,
                 hit.date,
                 ("(unreviewed) " if hit.trust is Trust.AGENT else "")
-                + truncate(labelled_text(hit), 400 if hit.parts else 240),
+                + truncate(
+                    labelled_text(hit) if is_agent else " ".join(labelled_parts(hit)),
+                    400 if hit.parts else 240,
+                ),
             ]
             for hit in result.hits
         ]

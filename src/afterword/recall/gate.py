@@ -3,7 +3,7 @@
 For most prompts it selects none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from afterword.recall import gate_model
 from afterword.recall.near_duplicates import rerank_near_duplicates
@@ -60,16 +60,16 @@ def passing_gate(
 
 
 def memory_logits(
-    tables: Tables, view: Visibility, query: Query, limit: int
+    tables: Tables, view: Visibility, query: Query, limit: int, also: Iterable[int] = ()
 ) -> list[tuple[float, ScoredRecord]]:
-    """Return the memories that `passing_gate` scores for a prompt, each with its logit."""
-    candidates, size, triggered = _memory_candidates(tables, view, query, limit)
+    """Return the memories that `passing_gate` scores, and the documents `also`, with logits."""
+    candidates, size, triggered = _memory_candidates(tables, view, query, limit, also)
     logits = gate_model.logits(candidates, query, size, triggered=triggered)
     return list(zip(logits, candidates, strict=True))
 
 
 def _memory_candidates(
-    tables: Tables, view: Visibility, query: Query, limit: int
+    tables: Tables, view: Visibility, query: Query, limit: int, also: Iterable[int] = ()
 ) -> tuple[list[ScoredRecord], int, int]:
     """Return the candidates, how many memories they came from, and how many have triggers."""
     sizes, published_sizes = tables.memories.sizes(view), tables.published.sizes(view)
@@ -79,7 +79,8 @@ def _memory_candidates(
 
     # A hand-off comes at a session's start, and is out of date for any other purpose.
     pool = max(limit + 1, MIN_MEMORY_CANDIDATES)
-    candidates = [x for x in memories.ranked(pool) if not _is_hand_off(x.record)]
+    boosts = {"nearest": dict.fromkeys(also, 0.0)} if also else {}
+    candidates = [x for x in memories.ranked(pool, boosts) if not _is_hand_off(x.record)]
     # A teammate's memory is scored as one's own, so that both of them find it by the same prompts.
     if theirs := drop_published_duplicates(tables, view, published.ranked(pool)):
         candidates = best_first([*candidates, *theirs])

@@ -61,13 +61,25 @@ def missed_memories(
     """Return the nearest memories that are not `injected`. `passed` are the gate's choice."""
     near = [
         Miss(x.record, _gate_reason(x.record, logit, passed), logit)
-        for logit, x in memory_logits(tables, view, query, limit)
+        for logit, x in memory_logits(tables, view, query, limit, _nearest(tables, view, query))
         if x.record.id not in injected
     ]
     near.sort(key=lambda each: -(each.logit or 0.0))
     below = [x for x in near if (x.logit or 0.0) < 0]
     above = [x for x in near if x not in below][:limit]
     return [*_unrecalled(tables, view, query), *above, *below[:_MAX_BELOW_THRESHOLD]]
+
+
+def _nearest(tables: Tables, view: Visibility, query: Query) -> list[int]:
+    """Return the documents nearest in meaning, however far. A paraphrase is the usual miss."""
+    adapted = adapt_query(query)
+    if not (adapted.embedder and adapted.vector):
+        return []
+    with adapted.embedder.vectors(tables, "memory") as vectors:
+        if vectors is None:
+            return []
+        rows = vectors.rows_of(tables.memories.sizes(view))
+        return [*vectors.nearest(adapted.vector, rows, _MAX_BELOW_THRESHOLD)]
 
 
 def _gate_reason(record: Record, logit: float, passed: Collection[str]) -> Reason:
