@@ -138,3 +138,23 @@ def test_an_export_is_named_for_its_project_and_time(client, library):
     library.projects.rename('店 "shop"/x')
     name = client.get("export").headers["Content-Disposition"]
     assert re.fullmatch(r".*UTF-8''afterword-%E5%BA%97-shop-x-\d{8}-\d{6}\.jsonl", name)
+
+
+def test_a_teams_rule_is_corrected_or_removed_and_that_is_undone(client, library, tmp_path):
+    for name in ("mate", "team"):
+        (tmp_path / name).mkdir()
+    with afterword.open(tmp_path / "mate", home=tmp_path / "theirs") as mate:
+        mate.remember(known.RULE, kind="rule")
+        mate.publish(tmp_path / "team")
+    library.sources.add_folder(tmp_path / "team")
+
+    def shown():
+        return [item.hit for group in library.knowledge().groups for item in group.items]
+
+    [rule] = shown()
+    assert "From your team" in client.get("home").text
+    for action, left in (("correct-known", ["Release from CI."]), ("remove-known", [])):
+        done = client.post(f"act/{action}", json={"id": rule.id, "text": "Release from CI."})
+        assert texts(shown()) == left
+        client.post("act/undo", json=done.json()["undo"][0])
+        assert texts(shown()) == [known.RULE]
