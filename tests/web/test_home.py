@@ -23,13 +23,17 @@ def test_what_is_known_is_kept_corrected_and_removed(visit, past):
     page = visit("../")
     other = page.context.new_page()
     other.goto(page.url)
+    page.bring_to_front()
     item = page.locator(".known", has_text="imperative mood").first
     item.get_by_text("What was said").click()
     expect(item.locator("blockquote").first).to_contain_text(known.INSTRUCTION)
 
     press(item, "Remove", "Removed", clicks=2)
     assert known.INSTRUCTION not in past.start()
+    other.bring_to_front()
     press(other.locator(".known", has_text="imperative mood").first, "Keep", "since it was shown")
+    # A tab in the background gets a frame a second, and each click waits for two.
+    other.close()
     press(page, "Undo u", "Undone")
     press(item, "Keep", "Kept")
     expect(item.locator(".chip")).to_have_text(["kept"])
