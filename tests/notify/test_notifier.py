@@ -200,7 +200,7 @@ def test_an_agents_digest_is_marked_and_shows_it_nothing(library, chat, lark):
     library.suggest("The wombat cluster is in Oslo")
     assert chat.tool("memory_notify", digest=True) == "Sent to the person's chat."
     (text,) = lark.texts
-    assert text.startswith("[Afterword] Sent by an agent (dsh) in project:\n1 proposal waits")
+    assert text.startswith("[Afterword] Sent by an agent (dsh) in project:\n1 memory is unreviewed")
     assert "wombat cluster" in text
     for arguments in ({}, {"message": "x", "chat": "oc_other"}, {"message": "x", "digest": True}):
         assert chat.tool("memory_notify", **arguments).startswith("Error: Invalid call")

@@ -121,5 +121,7 @@ def _change_file(workspace: Workspace, name: str, value: Value | None) -> None:
             document[spellings[-1] if spellings else name] = value
         files.make_private_folder(locations.config_dir)
         files.write_private(path, tomlkit.dumps(document).encode())
-    except (OSError, UnicodeDecodeError, TOMLKitError) as error:
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, TOMLKitError) as error:
         raise InvalidInput(f"{path} cannot be changed: {error}. Edit it by hand.") from error

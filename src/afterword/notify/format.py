@@ -59,7 +59,7 @@ def _digest(tables: Tables, layers: SettingsLayers, project: str | None, in_proj
     """Render the list of proposals that await review."""
     strict = layers.resolve(tables.project_settings.of(project)).strict
     pending = tables.memories.awaiting_review(Visibility(project, strict=strict, all_tasks=True))
-    lines = [f"{counted(len(pending), 'proposal waits', 'proposals wait')} for review{in_project}."]
+    lines = [f"{counted(len(pending), 'memory is', 'memories are')} unreviewed{in_project}."]
     for memory in pending[:_DIGEST_LINES]:
         label = memory.proposal.action if memory.proposal else memory.kind
         preview = truncate(_redact(tables, memory.text), _LINE_LENGTH)
