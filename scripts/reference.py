@@ -73,7 +73,7 @@ def _section(command: Any, name: str) -> str:
             label = (parameter.metavar or parameter.name).upper().strip("[]")
             label += "..." if parameter.nargs == -1 and not label.endswith("...") else ""
             usage.append(label if parameter.required else f"[{label}]")
-        elif parameter.name == "as_json":
+        elif parameter.name == "as_json" or parameter.hidden:
             continue
         else:
             label = ", ".join(parameter.opts + parameter.secondary_opts)
