@@ -106,6 +106,19 @@ def test_a_failure_is_a_turn_with_its_notice(library, backend, turns, project):
     assert [(x.kind, x.text) for x in turn.sent] == [("failure", "Memory: unavailable.")]
 
 
+def test_a_hook_that_fails_or_is_late_leaves_a_turn(library, backend, project, monkeypatch):
+    library.remember(known.PORT)
+    fields = {"session_id": "new", "cwd": str(project), "prompt": known.ASKS_PORT}
+    hooks, event = Hooks(backend), Event.of("UserPromptSubmit", fields, ClaudeCodeAdapter())
+    hooks.handle(event, lambda _: False)
+    monkeypatch.setattr("afterword.api.reader.Reader.context", None)
+    with pytest.raises(TypeError):
+        hooks.handle(event, lambda _: True)
+    failed, late = ([x.text for x in turn.sent] for turn in library.audit.latest_turns().items)
+    assert late == ["Memory answered too late, so nothing was sent."]
+    assert failed == ["Memory: unavailable. Internal error (TypeError). Run `afterword doctor`."]
+
+
 def prune_after_a_day(past):
     configure(past.library, history_days=1)
     prune(past.library.workspace.runtime)

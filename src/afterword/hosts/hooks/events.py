@@ -17,7 +17,7 @@ from afterword.agent.inputs import AgentAction, HumanMessage, Input, Session, Su
 from afterword.agent.log_capture import logged_folder
 from afterword.agent.notices import Notice, join_notices
 from afterword.agent.turns import Turns
-from afterword.errors import HostError, InvalidInput
+from afterword.errors import AfterwordError, HostError, InvalidInput
 from afterword.host_specs.fields import Fields, flag, text
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks import failures, tool_calls
@@ -119,8 +119,16 @@ class Hooks:
         if profile not in self._policies:
             self._policies[profile] = self._backend.turns(profile)
         turns = self._policies[profile]
-        turns.sessions.reload(session)
-        HANDLERS[event.name](self, turns, event, send)
+        try:
+            turns.sessions.reload(session)
+            HANDLERS[event.name](self, turns, event, send)
+        except Exception as error:
+            if event.name in ("SessionStart", "UserPromptSubmit"):
+                notice = failures.notice_of(failures.cause_of(error))
+                turns.usage.failed(session, notice, text(event.fields, "prompt"))
+                with suppress(AfterwordError):
+                    self._backend.finish_event(turns)
+            raise
         failures.clear(self._backend.locations, adapter.host, event.name)
 
     def _denies(self, event: Event, send: Send) -> bool:
@@ -305,5 +313,7 @@ def _deliver(
         output["systemMessage"] = message
     if send(output) or not output:
         turns.delivered(injection)
-    elif question:
+        return
+    turns.usage.failed(event.session, "Memory answered too late, so nothing was sent.")
+    if question:
         turns.withdraw_question(event.session)

@@ -32,9 +32,13 @@ def timeout_cause(seconds: float) -> str:
     return f"It took longer than {seconds:g} s. If this goes on, run `afterword doctor`."
 
 
+def notice_of(cause: str) -> str:
+    return f"{_UNAVAILABLE} {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+
+
 def output(adapter: HookAdapter, event: str, cause: str, fields: Fields) -> Output:
     """Return the answer to a failed event. It is empty for tool calls, of which a turn has many."""
-    notice = f"{_UNAVAILABLE} {truncate(cause, _MAX_CAUSE_CHARACTERS)}"
+    notice = notice_of(cause)
     if event not in STANDBY_EVENTS:
         return {}
     line = escape_controls(in_second_person(notice))
