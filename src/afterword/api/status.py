@@ -170,7 +170,7 @@ def report(workspace: Workspace, scan_seconds: float = _SCAN_SECONDS) -> Status:
 def hook_failures(locations: Locations) -> list[str]:
     """Return the latest failure of each hook that has not succeeded since."""
     failures = []
-    for file in sorted((locations.data_dir / "hook-faults").glob("*.txt")):
+    for file in sorted(locations.hook_failures.glob("*.txt")):
         with suppress(OSError):
             failures.append(file.read_text(encoding="utf-8", errors="replace"))
     return failures

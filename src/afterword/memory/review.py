@@ -16,7 +16,6 @@ from afterword.memory.write_transaction import WriteTransaction
 from afterword.recall.query import Query
 from afterword.recall.rank_memories import CorpusSearch
 from afterword.records import Kind, Memory, Outcome, Proposal, PublishedMemory, State, Trust
-from afterword.store.memory_queries import SHOWN_CANDIDATES
 from afterword.text.escaping import quoted
 from afterword.text.secrets import redact
 from afterword.text.statements import may_conflict, same_statement
@@ -33,11 +32,7 @@ _TITLE_LENGTH = 60
 
 def count_waiting(txn: ReadTransaction) -> int:
     """Count the proposals and all candidates, of which a short queue has only the best."""
-    memories, view = txn.tables.memories, txn.whole_project
-    short = memories.count_awaiting_review(view)
-    if short < SHOWN_CANDIDATES:
-        return short
-    return short + len(txn.cached("candidates", memories.candidates)[SHOWN_CANDIDATES:])
+    return txn.tables.memories.count_awaiting_review(txn.whole_project)
 
 
 def approve(txn: WriteTransaction, prefix: str) -> Memory:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import apsw
 
 from afterword.records import Kind, Scope, Trust
-from afterword.store.history.doc_id import SESSION_SHIFT, USER_BIT
+from afterword.store.history.doc_id import SESSION_SHIFT
 from afterword.store.search_index import SqlBindings
 from afterword.store.visibility import IS_ACTIVE, IS_RECALLABLE, IS_RETIRED_MEMORY, Visibility
 from afterword.text.tokenize import terms
@@ -142,11 +142,6 @@ class Listings:
     def session_messages(self, project: str | None, session: str) -> list[int]:
         """Return the documents of the session's live messages, in chronological order."""
         return [doc for (doc,) in self._session_docs("ORDER BY time, doc", project, session)]
-
-    def first_user_message(self, project: str | None, session: str) -> int | None:
-        """Return the document of the person's first message in the session."""
-        doc: int | None = self._session_docs(f"AND doc & {USER_BIT} LIMIT 1", project, session).get
-        return doc
 
     def _select_rowids(self, query: str, bindings: SqlBindings) -> list[int]:
         # One row of JSON is much faster to fetch than a row for each memory.

@@ -327,11 +327,6 @@ class Memories:
         found = self._select(condition, visibility.bindings)
         return sorted(found, key=lambda each: each.updated, reverse=True)
 
-    def anchored(self, visibility: Visibility) -> list[Memory]:
-        """Return the live memories that have anchors."""
-        has_anchors = "json_array_length(body, '$.anchors')"
-        return self._select(f"{IS_ACTIVE} AND {has_anchors}", visibility.bindings)
-
     def anchored_to(
         self, visibility: Visibility, paths: Iterable[str], kinds: Iterable[Kind]
     ) -> list[Memory]:
@@ -398,8 +393,7 @@ class Memories:
         return len(self.sizes(visibility))
 
     def count_awaiting_review(self, visibility: Visibility) -> int:
-        candidates = min(self._count(_IS_CANDIDATE, visibility), SHOWN_CANDIDATES)
-        return self._count(_IS_PROPOSAL, visibility) + candidates
+        return self._count(_IS_PROPOSAL, visibility) + self._count(_IS_CANDIDATE, visibility)
 
     def count_in_all_projects(self, visibility: Visibility) -> int:
         return self._count(f"{IS_CURRENT} AND trust IN ('confirmed', 'agent')", visibility)

@@ -57,7 +57,7 @@ def record(locations: Locations, host: str, event: str, cause: str) -> None:
     line = f"{label}, {now().astimezone():%Y-%m-%d %H:%M}: {cause}"
     with suppress(OSError):
         make_private_folder(locations.data_dir)
-        make_private_folder(_folder(locations))
+        make_private_folder(locations.hook_failures)
         write_private(_file(locations, host, event), line.encode(errors="replace"))
 
 
@@ -70,7 +70,7 @@ def record_unknown_event(locations: Locations, host: str, name: str) -> None:
 
 def clear(locations: Locations, host: str, event: str) -> None:
     """Clear the failure of this event, and those whose event or host could not be identified."""
-    if not _folder(locations).is_dir():
+    if not locations.hook_failures.is_dir():
         return
     for key in ((host, event), (host, ""), ("", "")):
         with suppress(OSError):
@@ -78,22 +78,10 @@ def clear(locations: Locations, host: str, event: str) -> None:
 
 
 def clear_all(locations: Locations) -> None:
-    for file in _folder(locations).glob("*.txt"):
+    for file in locations.hook_failures.glob("*.txt"):
         with suppress(OSError):
             file.unlink()
 
 
-def latest_failures(locations: Locations) -> list[str]:
-    failures = []
-    for file in sorted(_folder(locations).glob("*.txt")):
-        with suppress(OSError):
-            failures.append(file.read_text(encoding="utf-8", errors="replace"))
-    return failures
-
-
 def _file(locations: Locations, host: str, event: str) -> Path:
-    return _folder(locations) / f"{host or 'unknown'}-{event or 'unknown'}.txt"
-
-
-def _folder(locations: Locations) -> Path:
-    return locations.data_dir / "hook-faults"
+    return locations.hook_failures / f"{host or 'unknown'}-{event or 'unknown'}.txt"
