@@ -78,6 +78,10 @@ class Locations:
         """
         return self.models_dir.with_name("sockets")
 
+    @property
+    def hook_failures(self) -> Path:
+        return self.data_dir / "hook-faults"
+
     @cached_property
     def hooks(self) -> Path:
         """The folder in which hook commands and MCP servers find each other."""

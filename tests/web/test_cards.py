@@ -12,7 +12,7 @@ from support.library import import_rows, stored
 import afterword
 from afterword.api import truth
 from afterword.api.browse import NOTES
-from afterword.api.pagination import Cursor
+from afterword.api.pagination import PagePosition
 from afterword.hosts.hooks import failures
 from afterword.records import Trust, now
 
@@ -56,8 +56,7 @@ def test_health_projects_and_memories_count_alike(client, library, agent):
 
 
 def test_every_candidate_is_counted_and_can_be_reached(client, library, home, project, monkeypatch):
-    for module in ("store.memory_queries", "memory.review"):
-        monkeypatch.setattr(f"afterword.{module}.SHOWN_CANDIDATES", 2)
+    monkeypatch.setattr("afterword.store.memory_queries.SHOWN_CANDIDATES", 2)
     host = HookedHost("claude-code", home, project)
     for n in range(3):
         host.turn(f"From now on, always use alpha{n} instead of beta{n} for gamma{n}.")
@@ -144,10 +143,10 @@ def test_a_long_search_for_doubts_is_made_in_steps_that_last(library, project, m
     (project / "run.sh").write_text("make\n", encoding="utf-8")
     stale = library.remember("Builds start with run.sh")
     (project / "run.sh").unlink()
-    steps = [library.truth.doubts(Cursor(), 10)]
+    steps = [library.truth.doubts(PagePosition(), 10)]
     while steps[-1].unchecked and len(steps) < 20:
         with afterword.open(project) as reopened:
-            steps.append(reopened.truth.doubts(Cursor(), 10))
+            steps.append(reopened.truth.doubts(PagePosition(), 10))
     assert (steps[0].page.total, steps[-1].page.total, steps[-1].unchecked) == (0, 2, 0)
     library.truth.accept(stale.id)
     assert library.truth.stale() == []
@@ -157,7 +156,7 @@ def test_a_long_search_for_doubts_is_made_in_steps_that_last(library, project, m
     for port in (1, 2, 3):
         library.remember(f"Staging listens on port {port}000")
     with afterword.open(project) as writer, writer.workspace.write():
-        found = library.truth.doubts(Cursor(), 10)
+        found = library.truth.doubts(PagePosition(), 10)
     assert (found.page.total, found.unchecked) == (5, 0)
 
 

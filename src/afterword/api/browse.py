@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from afterword.api.access import Facade
-from afterword.api.pagination import KEY_LENGTH, Cursor, ResultPage, paginate, resume
+from afterword.api.pagination import KEY_LENGTH, PagePosition, ResultPage, paginate, resume
 from afterword.api.status import Status, report
 from afterword.memory import merge, published_edits, review
 from afterword.memory.read_transaction import ReadTransaction
@@ -111,18 +111,18 @@ class Browse(Facade):
         with self._workspace.read() as txn:
             return review.count_waiting(txn)
 
-    def queue(self, page: int | Cursor = 1) -> ResultPage[ReviewItem]:
+    def queue(self, page: int | PagePosition = 1) -> ResultPage[ReviewItem]:
         """Return a page of the review queue: proposals, and then the candidates, best first."""
         with self._workspace.read() as txn:
             pending = txn.tables.memories.awaiting_review(txn.whole_project, None)
             found = (
                 resume(pending, page, REVIEW_PAGE_SIZE, lambda x: x.id[:KEY_LENGTH])
-                if isinstance(page, Cursor)
+                if isinstance(page, PagePosition)
                 else paginate(pending, page, REVIEW_PAGE_SIZE)
             )
             return _review_items(txn, found)
 
-    def notes(self, cursor: Cursor) -> ResultPage[ReviewItem]:
+    def notes(self, cursor: PagePosition) -> ResultPage[ReviewItem]:
         """Return a page of the agents' unreviewed notes."""
         with self._workspace.read() as txn:
             rows, id_at = _rows(txn, NOTES), txn.tables.listings.id_at

@@ -10,7 +10,7 @@ _Item = TypeVar("_Item", covariant=True)
 _Other = TypeVar("_Other")
 
 KEY_LENGTH = 8
-"""The characters of an id that are enough for a `Cursor`."""
+"""The characters of an id that are enough for a `PagePosition`."""
 
 _MAX_SHIFT = 500
 
@@ -37,7 +37,7 @@ class ResultPage(Generic[_Item]):
 
 
 @dataclass(frozen=True)
-class Cursor:
+class PagePosition:
     """A position in a list that shrinks while it is read, so that page numbers would skip items."""
 
     start: int = 0
@@ -54,7 +54,7 @@ def paginate(items: Sequence[_Other], page: int, size: int) -> ResultPage[_Other
 
 
 def resume(
-    items: Sequence[_Other], cursor: Cursor, size: int, key: Callable[[_Other], str]
+    items: Sequence[_Other], cursor: PagePosition, size: int, key: Callable[[_Other], str]
 ) -> ResultPage[_Other]:
     """Return the page of `items` at a cursor. One past the end gives the last page."""
     start = max(cursor.start, 0)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from afterword.api.access import Facade, open_to_agents, person_only
-from afterword.api.pagination import KEY_LENGTH, Cursor, ResultPage, resume
+from afterword.api.pagination import KEY_LENGTH, PagePosition, ResultPage, resume
 from afterword.errors import LibraryError
 from afterword.git.staleness import DriftCheck
 from afterword.memory import conflicts, contradictions, review, revisions, stale_review, writes
@@ -38,7 +38,7 @@ class Doubts:
 
     page: ResultPage[Issue]
     keys: Sequence[str]
-    """Those of its items, for the next page's `Cursor`."""
+    """Those of its items, for the next page's `PagePosition`."""
     unchecked: int
     """About how many memories the search has yet to check. Each call checks more."""
 
@@ -109,7 +109,7 @@ class Truth(Facade):
         return self._contradictions(None)[0]
 
     @person_only("see the review queue")
-    def doubts(self, cursor: Cursor, size: int, *, long_step: bool = False) -> Doubts:
+    def doubts(self, cursor: PagePosition, size: int, *, long_step: bool = False) -> Doubts:
         """Return a page of all three kinds of issue, after one more step of the search.
 
         A step takes a moment. A `long_step` is more efficient, and takes about a second.

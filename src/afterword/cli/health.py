@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterword.api.check_result import Check
+from afterword.api.status import hook_failures
 from afterword.cli.common import AsJson, open_library
 from afterword.cli.output import for_reader, print_json, print_table, progress_bars, say, warn
-from afterword.hosts.hooks.failures import clear_all, latest_failures
+from afterword.hosts.hooks.failures import clear_all
 from afterword.hosts.reports import HostState
 from afterword.text.plurals import counted
 
@@ -33,7 +34,7 @@ def status(as_json: AsJson = False) -> None:
 
     with open_library() as library:
         report = library.status()
-        hook_errors = latest_failures(library.locations)
+        hook_errors = hook_failures(library.locations)
         team = [] if library.caller.is_agent else library.portable.take_notices()
     hosts = [host.state() for host in INSTALLERS.values()]
     if as_json:

@@ -2,7 +2,7 @@
 
 from afterword.api.browse import MemoryFilter
 from afterword.api.library import Library
-from afterword.api.pagination import KEY_LENGTH, Cursor
+from afterword.api.pagination import KEY_LENGTH, PagePosition
 from afterword.records import Memory, Trust
 from afterword.web.params import RequestParams
 from afterword.web.views.base import PageView, Values, describer
@@ -20,8 +20,8 @@ def _review(library: Library, params: RequestParams) -> Values:
     return values | {"cases": cases, "keys": [x.hit.id[:KEY_LENGTH] for x in cases.items]}
 
 
-def _cursor(params: RequestParams) -> Cursor:
-    return Cursor(params.number("start", 0), frozenset(params["after"].split()))
+def _cursor(params: RequestParams) -> PagePosition:
+    return PagePosition(params.number("start", 0), frozenset(params["after"].split()))
 
 
 def _issues(library: Library, params: RequestParams) -> Values:
@@ -39,7 +39,7 @@ def _issues(library: Library, params: RequestParams) -> Values:
 
 
 def _issue_count(library: Library, params: RequestParams) -> Values:
-    found = library.truth.doubts(Cursor(), 1, long_step=bool(params["more"]))
+    found = library.truth.doubts(PagePosition(), 1, long_step=bool(params["more"]))
     return {"count": found.page.total, "unchecked": found.unchecked}
 
 
