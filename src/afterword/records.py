@@ -287,6 +287,11 @@ class Memory:
         return self.expires is not None and self.expires <= now()
 
     @property
+    def asks_removal(self) -> bool:
+        """Whether it is a request to remove a memory, so that rejecting it keeps that memory."""
+        return self.proposal is not None and self.proposal.action == "forget"
+
+    @property
     def quoted_text(self) -> str:
         return self.quote.text if self.quote else ""
 

@@ -10,13 +10,16 @@ from support.cli import run, run_json
 from support.library import import_rows, message, texts
 
 import afterword
+from afterword.agent.activity import in_second_person
 from afterword.agent.guard.allowlist import denial_reason
 from afterword.agent.guard.shell_words import Word
 from afterword.cli import columns
 from afterword.cli.app import build
 from afterword.cli.command_groups import GROUPS
 from afterword.cli.output import hit_cells
+from afterword.cli.wording import to_person
 from afterword.errors import InvalidInput, Refused
+from afterword.text.escaping import quoted
 
 JARGON = re.compile(r"the person\b|proposal|candidate|lifecycle|capsule|\bheld\b|\btracks?\b", re.I)
 DECISION = "We chose weekly deploys, after a long debate about the release calendar"
@@ -163,3 +166,11 @@ def test_hits_fit_the_terminal(width, monkeypatch, capsys):
     out = capsys.readouterr().out
     assert max(len(line) + line.count("部") for line in out.splitlines()) <= width
     assert (out.count("word"), out.count("部")) == (50, 90)
+
+
+@pytest.mark.parametrize("reword", [to_person, in_second_person])
+def test_rewording_leaves_quoted_text_as_it_is(reword):
+    said = quoted('The person can say "no", the person can leave')
+    assert reword(f"{said} waits. The person can keep {said}.") == (
+        f"{said} waits. You can keep {said}."
+    )

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from afterword.records import Hit, Outcome, WriteStatus
-from afterword.text.escaping import escape_controls
+from afterword.records import Hit, Memory, Outcome, WriteStatus
+from afterword.text.escaping import escape_controls, replace_unquoted
 from afterword.text.titles import title_for, truncate
 
 _MAX_TITLES = 2
@@ -13,7 +13,9 @@ _MAX_TITLES = 2
 _TITLES_CHARACTERS = 64
 _MAX_REASON_CHARACTERS = 240
 
-WAITING = "saved for your review, not in use yet:"
+_PROPOSED = "saved for your review, not in use yet:"
+_REMOVAL_PROPOSED = "still in use until you agree to remove it:"
+WAITING = (_PROPOSED, _REMOVAL_PROPOSED)
 # The library's errors are worded for a model, which passes them on.
 _SECOND_PERSON = {
     "the person's": "your",
@@ -27,7 +29,7 @@ _LABELS: dict[WriteStatus, str] = {
     # A held memory is in the library, and takes effect by the end of the turn.
     "held": "saved",
     "duplicate": "already saved",
-    "pending": WAITING,
+    "pending": _PROPOSED,
     "updated": "corrected",
     "unchanged": "already saved",
     "forgotten": "removed",
@@ -58,8 +60,11 @@ def recalled(hits: Sequence[Hit]) -> Activity:
 
 def written(outcome: Outcome, hit: Hit) -> Activity:
     """Report a write, given its record as `hit`."""
+    label, record = _LABELS[outcome.status], outcome.record
+    if isinstance(record, Memory) and record.asks_removal:
+        label = _REMOVAL_PROPOSED if outcome.status == "pending" else "not removed:"
     tone: Literal["plain", "warning"] = "warning" if outcome.status == "pending" else "plain"
-    return Activity(_LABELS[outcome.status], _quoted(hit.title, _TITLES_CHARACTERS), tone)
+    return Activity(label, _quoted(hit.title, _TITLES_CHARACTERS), tone)
 
 
 def queued(reason: str) -> Activity:
@@ -80,11 +85,11 @@ def tool_failed(error: Exception, *, stores: bool) -> Activity:
 def in_second_person(message: str) -> str:
     """Reword one of the library's messages for the person whom it speaks of."""
 
-    def reworded(match: re.Match[str]) -> str:
-        words = _SECOND_PERSON[match[0].lower()]
-        return words.capitalize() if match[0][0].isupper() else words
+    def reworded(phrase: str) -> str:
+        words = _SECOND_PERSON[phrase.lower()]
+        return words.capitalize() if phrase[0].isupper() else words
 
-    return re.sub(rf"(?ai)\b(?:{'|'.join(_SECOND_PERSON)})\b", reworded, message)
+    return replace_unquoted(rf"(?ai:\b(?:{'|'.join(_SECOND_PERSON)})\b)", reworded, message)
 
 
 def join_lines(activities: Iterable[Activity]) -> str:

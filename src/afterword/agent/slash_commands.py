@@ -185,9 +185,7 @@ def _effect(library: Library, pending: Memory) -> str:
 
 
 def _asks_removal(record: Record) -> bool:
-    if not (isinstance(record, Memory) and record.trust is Trust.PENDING and record.proposal):
-        return False
-    return record.proposal.action == "forget"
+    return isinstance(record, Memory) and record.asks_removal
 
 
 def _is_unreviewed(record: Record) -> bool:

@@ -21,7 +21,14 @@ from afterword.cli.output import (
     say,
     warn,
 )
-from afterword.cli.wording import author_label, labelled_parts, next_steps, state_label, trust_label
+from afterword.cli.wording import (
+    author_label,
+    labelled_parts,
+    next_steps,
+    removal_steps,
+    state_label,
+    trust_label,
+)
 from afterword.records import (
     Detail,
     Excerpt,
@@ -231,6 +238,8 @@ def _print_detail(library: Library, detail: Detail) -> None:
         return
     if record.state in (State.FORGOTTEN, State.REJECTED, State.SUPERSEDED):
         say("", f"Bring it back:  afterword restore {hit.short_id}")
+    elif record.state is State.LIVE and isinstance(record, Memory) and record.asks_removal:
+        say("", *removal_steps(hit.short_id))
     elif record.state is State.LIVE and (steps := next_steps([hit], hit.short_id)):
         say("", *steps)
 

@@ -19,7 +19,7 @@ from afterword.cli.review_items import (
     print_proposal,
     proposal_json,
 )
-from afterword.cli.wording import state_label
+from afterword.cli.wording import removal_steps, state_label
 from afterword.records import Kind, Memory
 
 commands = typer.Typer(
@@ -61,6 +61,8 @@ def list_pending(
             return
         for memory in waiting:
             print_proposal(library, memory)
+            if memory.asks_removal and not library.caller.is_agent:
+                say(*removal_steps(library.describe([memory])[0].short_id))
             say("")
         for issue in chain(*issues.values()):
             print_issue(library, issue)
@@ -68,7 +70,7 @@ def list_pending(
     if omitted:
         say(f"{omitted:,} more are shown with --all.")
     is_empty = not (waiting or any(issues.values()))
-    if waiting and not library.caller.is_agent:
+    if not (library.caller.is_agent or all(memory.asks_removal for memory in waiting)):
         say(
             "Keep:     afterword review keep ID",
             'Correct:  afterword review approve ID --text "..."',
@@ -89,7 +91,10 @@ def approve(
     revisions: Revisions = None,
     as_json: AsJson = False,
 ) -> None:
-    """Keep an unreviewed memory or an excerpt, as it is or corrected."""
+    """Keep an unreviewed memory or an excerpt, as it is or corrected.
+
+    If it is an agent's request to remove a memory, that memory is removed.
+    """
     with _open_at_revisions(revisions, record_id, into) as library:
         memory = library.approve(record_id, text=text, pinned=pin, into=into)
         _report(library, "approved", memory, as_json)
@@ -97,7 +102,10 @@ def approve(
 
 @commands.command()
 def reject(record_id: RecordId, revisions: Revisions = None, as_json: AsJson = False) -> None:
-    """Remove an unreviewed memory or an excerpt."""
+    """Remove an unreviewed memory or an excerpt.
+
+    If it is an agent's request to remove a memory, that memory stays.
+    """
     with _open_at_revisions(revisions, record_id) as library:
         _report(library, "rejected", library.reject(record_id), as_json)
 
@@ -113,9 +121,12 @@ def keep(
 ) -> None:
     """Keep an unreviewed memory or an excerpt, or one of two that disagree."""
     with _open_at_revisions(revisions, record_id, over) as library:
-        kept = (
-            library.approve(record_id) if over is None else library.truth.keep(record_id, over=over)
-        )
+        if over is not None:
+            kept = library.truth.keep(record_id, over=over)
+        elif _asks_removal(library, record_id):
+            kept = library.reject(record_id)
+        else:
+            kept = library.approve(record_id)
         _report(library, "kept", kept, as_json)
 
 
@@ -166,9 +177,17 @@ def _open_at_revisions(revisions: list[str] | None, *record_ids: str | None) -> 
         yield library
 
 
+def _asks_removal(library: Library, record_id: str) -> bool:
+    library.require_person("approve a proposal")
+    record = library.show(record_id).record
+    return isinstance(record, Memory) and record.asks_removal
+
+
 def _report(library: Library, verdict: str, memory: Memory, as_json: bool) -> None:
     if as_json:
         print_json({"status": verdict, **record_json(memory)})
+    elif memory.asks_removal:
+        say("Kept. The request to remove it is declined.")
     else:
         (hit,) = library.describe([memory])
         state = state_label(memory.state, memory.trust)

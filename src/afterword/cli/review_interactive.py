@@ -1,6 +1,6 @@
 """Interactive review in the terminal: prompts for a verdict on each item in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 
@@ -15,6 +15,7 @@ from afterword.records import Memory, Trust
 from afterword.text.plurals import counted
 
 _PROPOSAL_CHOICES = ("keep", "correct", "remove", "merge", "pin", "skip", "quit")
+_REMOVAL_CHOICES = ("keep", "remove", "skip", "quit")
 _CONTRADICTION_CHOICES = ("older", "newer", "both", "skip", "quit")
 _STALE_CHOICES = ("keep", "correct", "remove", "skip", "quit")
 # The commands' names for the same actions.
@@ -25,6 +26,7 @@ _SYNONYMS = {
     "reject": "remove",
     "forget": "remove",
 }
+_REMOVAL_SYNONYMS = {"approve": "remove", "reject": "keep", "forget": "remove"}
 
 
 def run(library: Library) -> None:
@@ -62,10 +64,22 @@ def _review_proposal(library: Library, record_id: str) -> str:
         print_proposal(library, memory)
         try:
             with library.as_shown(revisions):
+                if memory.asks_removal:
+                    return _answer_removal(library, memory)
                 if verdict := _apply_choice(library, memory, _choose(_PROPOSAL_CHOICES)):
                     return verdict
         except (InvalidInput, NotFound, Refused) as error:
             warn(for_reader(str(error)))
+
+
+def _answer_removal(library: Library, request: Memory) -> str:
+    """Keep and remove are about the memory, and not about the request to remove it."""
+    say("An agent asks to remove this memory.")
+    choice = _choose(_REMOVAL_CHOICES, synonyms=_REMOVAL_SYNONYMS)
+    if choice in ("skip", "quit"):
+        return choice
+    (library.reject if choice == "keep" else library.approve)(request.id)
+    return "decided"
 
 
 def _review_issue(library: Library, original: Issue) -> str:
@@ -116,13 +130,15 @@ def _resolve_contradiction(library: Library, pair: Contradiction, choice: str) -
         library.truth.keep(pair.newer.id, over=pair.older.id)
 
 
-def _choose(choices: Sequence[str], prefix: str = "") -> str:
+def _choose(
+    choices: Sequence[str], prefix: str = "", synonyms: Mapping[str, str] = _SYNONYMS
+) -> str:
     """Prompt until the input is a prefix of a choice, and return that choice."""
     menu = prefix + ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
     while True:
         # Match the whole input, not its first letter, or "abort" would approve.
         typed = typer.prompt(menu, "s").strip().lower() or "s"
-        for word, choice in [*zip(choices, choices, strict=True), *_SYNONYMS.items()]:
+        for word, choice in [*zip(choices, choices, strict=True), *synonyms.items()]:
             if word.startswith(typed) and choice in choices:
                 return choice
 

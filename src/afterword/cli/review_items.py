@@ -48,7 +48,7 @@ def print_proposal(library: Library, memory: Memory) -> None:
     until = f" (until {local_day(memory.expires)})" if memory.expires else ""
     rows = [
         [hit.short_id, "\n".join([*title, hit.text])],
-        ["If kept", library.effect_of(memory) + until],
+        ["If removed" if memory.asks_removal else "If kept", library.effect_of(memory) + until],
     ]
     for message in library.describe(library.show(memory.id).messages[-_MAX_EVIDENCE:]):
         is_same = message.text.split() == hit.text.split()

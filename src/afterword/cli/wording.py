@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from afterword.records import Author, Hit, Kind, Role, State, Trust
+from afterword.text.escaping import replace_unquoted
 
 UNREVIEWED = "unreviewed"
 
@@ -32,7 +33,7 @@ _ROLES = {Role.PERSON: "You said"}
 
 def to_person(message: str) -> str:
     """Reword one of the library's messages. Not for stored text."""
-    return re.sub("|".join(map(re.escape, _PHRASES)), lambda x: _PHRASES[x[0]], message)
+    return replace_unquoted("|".join(map(re.escape, _PHRASES)), _PHRASES.__getitem__, message)
 
 
 def trust_label(trust: Trust) -> str:
@@ -55,6 +56,15 @@ def labelled_parts(hit: Hit) -> list[str]:
     if len(hit.parts) < 2:
         return [hit.text]
     return [f"{_ROLES.get(x.role, x.role.capitalize())}: {x.text}" for x in hit.parts]
+
+
+def removal_steps(record_id: str) -> list[str]:
+    """Return the commands that answer an agent's request to remove a memory."""
+    return [
+        "An agent asks to remove this memory.",
+        f"Keep:     afterword review keep {record_id}",
+        f"Remove:   afterword review approve {record_id}",
+    ]
 
 
 def next_steps(hits: Sequence[Hit], record_id: str = "ID") -> list[str]:

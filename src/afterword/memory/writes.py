@@ -134,6 +134,8 @@ def forget(txn: WriteTransaction, prefix: str) -> Outcome:
         with txn.tables.savepoint():
             forgotten, duplicates = txn.retire(record, State.FORGOTTEN, "forget")
             note = "Unreviewed copies of it were forgotten too." if duplicates else None
+            if record.asks_removal:
+                note = "That was only a request to remove a memory. The memory itself stays."
             return Outcome("forgotten", forgotten, note=note)
     except NeedsApproval as reason:
         return txn.propose_change("forget", record, str(reason))

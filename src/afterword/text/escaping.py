@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 
 from afterword.records import Author, Edge, Excerpt, Hit
 from afterword.text.plurals import counted
@@ -19,6 +20,11 @@ def quoted(text: str) -> str:
     """Quote text as a one-line JSON string, which cannot close its wrapper tag or forge a line."""
     line = escape_controls(json.dumps(text, ensure_ascii=False))
     return re.sub(_MARKUP, r"\\u003c", line)
+
+
+def replace_unquoted(pattern: str, replacement: Callable[[str], str], message: str) -> str:
+    """Replace a pattern, which has no groups, except in the stored text that a message quotes."""
+    return re.sub(rf'("(?:[^"\\\n]|\\.)*")|{pattern}', lambda x: x[1] or replacement(x[0]), message)
 
 
 def escape_controls(text: str) -> str:

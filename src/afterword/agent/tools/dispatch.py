@@ -54,7 +54,7 @@ class Dispatcher:
             raise
         if isinstance(result, ToolResult):
             # The person has just decided on that proposal.
-            if approved and self.unreported and self.unreported[-1].label == activity.WAITING:
+            if approved and self.unreported and self.unreported[-1].label in activity.WAITING:
                 self.unreported.pop()
             if result.activity and result.activity not in self.unreported:
                 self.unreported.append(result.activity)

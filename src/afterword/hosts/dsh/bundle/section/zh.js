@@ -135,6 +135,8 @@ export const CHINESE = {
   'saved': '已保存',
   'already saved': '此前已保存',
   'saved for your review, not in use yet:': '已保存待你审核，尚未生效：',
+  'still in use until you agree to remove it:': '在你同意移除之前仍然生效：',
+  'not removed:': '未移除：',
   'corrected': '已更正',
   'removed': '已移除',
   'restored': '已恢复',
