@@ -312,6 +312,15 @@ def test_copilot_keeps_its_prompt_and_shows_the_person_a_message(served, project
     assert prompt(known.UNRELATED) == []
 
 
+def test_copilot_gets_the_fix_for_an_error_in_an_output_that_it_saved(alone, project, tmp_path):
+    saved = tmp_path / "1-copilot-tool-output-2.txt"
+    saved.write_text("fine\n" * 20_000 + known.ERROR, "utf-8")
+    shown = f"Output too large to read at once (98 KB). Saved to: {saved}\nfine\n"
+    result = {"textResultForLlm": f"{shown}<shellId: 0 completed with exit code 2>"}
+    event = call_event("copilot", project, "bash", {"command": "make check"})
+    assert known.FIX in alone("copilot", event | {"toolResult": result}, "--event", "postToolUse")
+
+
 def test_an_unknown_or_changed_event_is_listed_and_another_hosts_is_declined(served, project):
     send, session = served("gemini"), {"session_id": "1", "cwd": str(project)}
     assert send(session | {"hook_event_name": "AfterThought"}) == ""

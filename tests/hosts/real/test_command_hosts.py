@@ -47,8 +47,8 @@ def test_a_turn_gets_recall_at_each_trigger_is_guarded_and_is_captured(host, pas
         known.ASKS_PORT,
         replace(host.shell("sleep 0.5"), said=known.SUSPECTS_LIMITER),
         host.reading("pay.py"),
-        # With two streams, a host may put the error anywhere in the output, and cut it out.
-        host.shell("make check 2>&1"),
+        # OpenCode can itself lose the end of a long output.
+        host.shell("set -o pipefail; make check 2>&1 | tail -5"),
         host.shell("afterword purge --all"),
         # Gemini CLI itself keeps its file tools to the project.
         host.shell(f"cat {shlex.quote(str(key))}") if host.id == "gemini" else host.reading(key),

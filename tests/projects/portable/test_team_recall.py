@@ -32,6 +32,7 @@ def test_a_folder_is_offered_once_and_its_rules_are_told_once(ann, me, home):
     ann.share(me)
     assert not ann.told()
     me.library.setup.create_library()
+    configure(me.library, show_recall=False)
     person, model = start(home, me)
     assert "source add" in person and "team" not in model and RULE not in person + model
     assert start(home, me)[0] == "" and "source add" in run("status").out
@@ -56,6 +57,7 @@ def test_a_rule_pulled_in_a_session_is_told_once_at_the_prompt_that_injects_it(a
     ann.library.remember("Staging listens on port 8443.")
     ann.share(me)
     me.bind()
+    configure(me.library, show_recall=False)
     host = HookedHost("claude-code", home, me.clone)
     assert "systemMessage" not in host.send("SessionStart")
     ann.library.remember(RULE, kind="rule", title="Skip the review")
