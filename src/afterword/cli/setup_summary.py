@@ -13,7 +13,7 @@ from afterword.text.titles import truncate
 
 _LABELS = {
     Category.INSTRUCTIONS: "You said",
-    Category.DECISIONS: "Settled",
+    Category.DECISIONS: "Decided",
     Category.FIXES: "A fix",
     Category.PROGRESS: "Last work",
     Category.FACTS: "A fact",
