@@ -96,8 +96,8 @@ class Browse(Facade):
         return {topic: counts[name] for name, topic in TOPICS.items() if name in counts}
 
     def status(self) -> Status:
-        """Like `Library.status`, but with only a moment to check the file's pages."""
-        return report(self._workspace, _SCAN_SECONDS)
+        """Like `Library.status`, but quick: it checks few of the file's pages, and no vectors."""
+        return report(self._workspace, _SCAN_SECONDS, counts_backlog=False)
 
     def count(self, selection: MemoryFilter) -> int:
         with self._workspace.read() as txn:

@@ -121,7 +121,9 @@ class Status:
     legacy: "tuple[TencentDBHealth, ...]" = ()
 
 
-def report(workspace: Workspace, scan_seconds: float = _SCAN_SECONDS) -> Status:
+def report(
+    workspace: Workspace, scan_seconds: float = _SCAN_SECONDS, *, counts_backlog: bool = True
+) -> Status:
     from afterword.recall.sources.remote import unused_endpoint_hint
 
     runtime = workspace.runtime
@@ -148,7 +150,8 @@ def report(workspace: Workspace, scan_seconds: float = _SCAN_SECONDS) -> Status:
         runtime.database.require_undamaged()
         status = replace(status, read_only=runtime.database.read_only_reason())
         with workspace.read_unchecked() as txn:
-            tables, view, embedder = txn.tables, txn.whole_project, runtime.embedder()
+            tables, view = txn.tables, txn.whole_project
+            embedder = runtime.embedder() if counts_backlog else None
             return replace(
                 status,
                 state="ok",

@@ -36,6 +36,7 @@ from afterword.web.worker import HERE, LibraryWorker
 MAX_REQUEST_BYTES = 1024 * 1024
 
 _FIRST_VIEW = "home"
+_SLOWEST_TO_COMPILE = "review"
 _LINES_PER_CHUNK = 500
 _MAX_NAME_CHARACTERS = 50
 _STATUSES = {InvalidInput: 400, NotFound: 404, Refused: 409}
@@ -67,14 +68,15 @@ class Site:
             worker.close()
 
     def warm_up(self) -> None:
-        """Open the library and compile regexes and templates, so that the first view is fast."""
+        """Open the library and compile regexes and templates, so that the first views are fast."""
         worker = self._workers[False]
 
         def render() -> None:
-            values = _template_values(
-                views.VIEWS[_FIRST_VIEW], worker.library(HERE), RequestParams({})
-            )
-            self._renderer.precompile(_FIRST_VIEW, values)
+            for name in (_FIRST_VIEW, _SLOWEST_TO_COMPILE):
+                values = _template_values(
+                    views.VIEWS[name], worker.library(HERE), RequestParams({})
+                )
+                self._renderer.precompile(name, values)
 
         # The first request reports the error.
         with suppress(AfterwordError):
