@@ -104,3 +104,16 @@ def test_a_toggle_ends_where_the_last_press_left_it(visit, library):
     with page.expect_response(lambda x: '"false"' in (x.request.post_data or "")):
         page.get_by_label("Strict").evaluate("box => { box.click(); box.click() }")
     assert not library.workspace.settings().strict
+
+
+def test_what_is_typed_before_the_script_has_loaded_is_searched_for(visit, library):
+    for text in ("Invoices are rendered with Typst", "Deploys happen on Tuesdays"):
+        library.remember(text)
+    page, held = visit("memories"), []
+    page.route("**/static/page.js", lambda route: held.append(route))
+    page.reload(wait_until="commit")
+    page.get_by_role("searchbox").fill("Typst")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(page.locator(".row")).to_have_count(1)

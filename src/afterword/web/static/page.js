@@ -4,7 +4,7 @@ import { act, showFlash, undo } from "./actions.js";
 import { all, current, makeCurrent, move, selectAll, selected, showSelection, toggleEditor } from "./cards.js";
 import { applyMergeDrafts, saveMergeDrafts } from "./drafts.js";
 import { initContent, loadInto, refresh, search } from "./fragments.js";
-import { valuesOf } from "./requests.js";
+import { fieldsOf, isUnchanged, valuesOf } from "./requests.js";
 import { actOnSelected } from "./selection.js";
 import { dismiss } from "./toast.js";
 
@@ -158,5 +158,10 @@ for (const wide of all(".scrolls")) wide.scrollLeft = (wide.scrollWidth - wide.c
 // After Back, a browser may restore ticks without an event, or the whole page as it was left.
 addEventListener("pageshow", ({ persisted }) => (persisted ? void refresh() : showSelection()));
 initContent(document);
+// What was typed before this script had loaded fired no event.
+for (const form of document.forms) {
+  const wasTyped = fieldsOf(form).some((field) => field.type === "search" && !isUnchanged(field));
+  if ("live" in form.dataset && wasTyped) search(form);
+}
 applyMergeDrafts();
 showFlash();
