@@ -1,6 +1,6 @@
 """A parser of SQLite's b-tree pages and records, following its "Database File Format".
 
-Malformed input raises one of MALFORMED.
+A damaged page may decrypt to any bytes, so no size or offset in it is trusted.
 """
 
 import struct
@@ -14,7 +14,7 @@ from afterword.store.keys.recovery import RecoveryKey
 from afterword.store.salvage.page_reader import LOCK_PAGE, USABLE_BYTES, PageCipher, PageFile
 
 Value = int | float | str | bytes | None
-MALFORMED_ERRORS = (ValueError, IndexError, struct.error)
+_MALFORMED_ERRORS = (ValueError, IndexError, struct.error)
 
 _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
 _FILE_HEADER = 100
@@ -97,7 +97,7 @@ class BTreeFile:
         if page.is_btree and not (page.is_interior and page.has_rowids):
             for cell in page.cells():
                 record = None
-                with suppress(*MALFORMED_ERRORS):
+                with suppress(*_MALFORMED_ERRORS):
                     record = self._parse_record(page, cell + 4 if page.is_interior else cell)
                 yield record
 
@@ -157,7 +157,7 @@ def _parse_values(payload: bytes) -> list[Value]:
             values.append(int.from_bytes(payload[start:end], signed=True))
         elif serial_type == 7:
             end = start + 8
-            values.append(struct.unpack_from(">d", payload, start)[0])
+            values.append(struct.unpack(">d", payload[start:end])[0])
         elif serial_type in _CONSTANTS:
             values.append(_CONSTANTS[serial_type])
         else:
