@@ -81,7 +81,7 @@ def test_a_path_with_half_a_surrogate_pair_is_judged(judge):
     assert judge("read", file_path=f"{Locations.find().key.parent}/\ud800")
 
 
-def test_a_command_on_our_files_is_denied_wherever_it_stands_and_not_where_it_is_quoted(judge):
+def test_a_command_on_our_files_is_denied_anywhere_but_not_where_it_is_quoted(judge, home):
     at = Locations.find()
     key, library = f"'{at.key}'", f"'{at.library.parent}'"
     ours = [
@@ -90,13 +90,34 @@ def test_a_command_on_our_files_is_denied_wherever_it_stands_and_not_where_it_is
         f"base64 {key} | head",
         f"cp {key} .",
         f"rm -rf {library}",
+        f"rm -rf '{at.data_dir}'",
+        f"cp -r '{at.key.parent.parent}' copy",
+        f"mv ~/{at.data_dir.relative_to(home)} /tmp/old",
+        f"grep . {key}",
+        f"grep -e x -A 2 {key}",
+        "grep -rn token $HOME",
+        f"rg --files {library}",
+        f"tr a b < {key}",
+        f"echo 'mode = 1' >> '{at.settings}'",
+        f"python3 - <<E > '{at.settings}'\nprint(1)\nE",
+        f'sudo sh -c "ls; cat {key}"',
     ]
     others = [
         f'git commit -m "Guard the key; cat {key} is denied"',
         f"cat >notes.md <<'E'\ncat {key}\nE",
         f"grep -rn {key} docs | head",
+        f"rg -g '*.md' -C 2 {key}",
+        f"grep -ne {key} -e x docs",
+        f"echo {key} > notes.md 2>&1",
         "cat afterword/keys/cache.py",
+        "cp notes.md ~ && mv -t ~ notes.md",
+        "rm -rf ~/.cache/pip",
     ]
     assert [x for x in ours if not judge("bash", command=x)] == []
     assert [x for x in others if judge("bash", command=x)] == []
     assert judge("pwsh", command=f"ls\nGet-Content {key}")
+
+
+def test_a_folder_above_ours_is_not_taken_for_the_one_that_a_command_changed_to(start, home):
+    call = {"command": "cd site && cp -r . ../copy && grep -r afterword ."}
+    assert start().send("guard", name="bash", arguments=call, cwd=str(home))["denial"] is None

@@ -104,18 +104,23 @@ def _last_command(node: Node) -> Node:
 def _command(parts: list[Node], upstream: ShellCommand | None) -> ShellCommand:
     stdin = _output(upstream) if upstream else ""
     arguments: list[Node] = []
+    redirected: list[Node] = []
     for part in parts:
         if part.type == "file_redirect":
             closes = any(child.type in ("<&-", ">&-") for child in part.children)
-            arguments += part.children_by_field_name("destination")[0 if closes else 1 :]
+            words, first_argument = part.children_by_field_name("destination"), 0 if closes else 1
+            redirected += words[:first_argument]
+            arguments += words[first_argument:]
         elif part.type == "herestring_redirect":
             stdin = join_words(map(_word, part.named_children))
         elif part.type == "heredoc_redirect":
             arguments += part.children_by_field_name("argument")
             stdin = _heredoc_body(part)
+            for each in part.children_by_field_name("redirect"):
+                redirected += each.children_by_field_name("destination")[:1]
         elif part.type not in ("variable_assignment", "comment"):
             arguments.append(part)
-    return ShellCommand(_words(arguments), stdin)
+    return ShellCommand(_words(arguments), stdin, tuple(_word(x).text for x in redirected))
 
 
 def _output(command: ShellCommand) -> str:

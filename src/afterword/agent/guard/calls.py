@@ -67,8 +67,8 @@ def denial_of_parts(
     languages: tuple[shell.ShellLanguage, ...] = ("bash", "pwsh") if os.name == "nt" else ("bash",)
     reasons = chain(
         *(_check_command(command, language, cwd, protected) for language in languages),
-        (paths.denial_reason(path, cwd, protected, searches=False) for path in files),
-        (paths.denial_reason(path, cwd, protected, searches=True) for path in searched),
+        (paths.denial_reason(path, cwd, protected, is_recursive=False) for path in files),
+        (paths.denial_reason(path, cwd, protected, is_recursive=True) for path in searched),
     )
     reason = next(filter(None, reasons), None)
     return reason and f"{_BLOCKED} {reason}"
@@ -79,9 +79,14 @@ def _check_command(
 ) -> Iterator[str | None]:
     """Yield the result of each check on shell text, by which some hosts also read all files."""
     yield shell.denial_reason(text, language)
-    for path in dict.fromkeys([*shell_files.operands(text, language), *patched_paths(text)]):
+    patched = map(shell_files.Operand, patched_paths(text))
+    for path, is_recursive in dict.fromkeys([*shell_files.operands(text, language), *patched]):
         in_home = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", replace_invalid_characters(path))
-        yield paths.denial_reason(in_home, cwd, protected, searches=False)
+        # After a `cd`, "." is another folder than `cwd`.
+        is_absolute = in_home.startswith("~") or Path(in_home).is_absolute()
+        yield paths.denial_reason(
+            in_home, cwd, protected, is_recursive=is_recursive and is_absolute
+        )
 
 
 def _check_calls(
@@ -104,7 +109,7 @@ def _check_calls(
         path_arguments = [path for key in _PATH_KEYS for path in _strings(value.get(key))]
         for path in path_arguments or (["."] if searches else []):
             yield paths.denial_reason(
-                replace_invalid_characters(path), cwd, protected, searches=searches
+                replace_invalid_characters(path), cwd, protected, is_recursive=searches
             )
         inner = next((x for key in _NAME_KEYS if isinstance(x := value.get(key), str)), "")
         for key, each in value.items():

@@ -31,12 +31,11 @@ def path_variants(paths: Iterable[Path]) -> list[Path]:
 
 
 def denial_reason(
-    path_text: str, cwd: Path, protected: Iterable[Path], *, searches: bool
+    path_text: str, cwd: Path, protected: Iterable[Path], *, is_recursive: bool
 ) -> str | None:
     """Return why a file tool may not use this path, or None if it may.
 
-    The reason completes "Afterword blocked ...". A tool that `searches` reads everything below the
-    path.
+    The reason completes "Afterword blocked ...". A recursive use reaches everything below the path.
     """
     if "\0" in path_text:
         return None
@@ -48,10 +47,10 @@ def denial_reason(
             "access to its library, key, settings or plugin. Use the tools memory_recall "
             "and memory_remember, or ask the person to run `afterword config`."
         )
-    if searches and any(root.is_relative_to(target) for target, root in pairs):
+    if is_recursive and any(root.is_relative_to(target) for target, root in pairs):
         return (
-            "a search of a folder that holds its library, key, settings or plugin. Search a "
-            "narrower folder, or use the tool memory_recall."
+            "a search, copy or removal of a folder that holds its library, key, settings or "
+            "plugin. Name a narrower folder, or use the tool memory_recall."
         )
     return None
 

@@ -17,7 +17,7 @@ MAX_DEPTH = 16
 QUOTING = "\\'\"`\r\n"
 """Characters that can appear inside a shell word without changing it."""
 
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser", "script")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "su", "runuser", "script")
 _HOOK_MODULE = f"{APP_NAME}.hosts.hooks"
 _EXTRA_ARGUMENTS = Word("$@", computed=True)
 # Matches the program as a path, a requirement for uvx, or the end of `$(which ...)`.
@@ -97,8 +97,8 @@ class _Scanner:
             yield from run(_python_command(arguments))
         elif re.fullmatch(rf"{APP_NAME}(?:\.(?!py$|sh$)\w+)+", first.text) and depth:
             yield f"a run of one of its own modules. {allowlist.ASK_THE_PERSON}"
-        elif program in _SHELLS:
-            yield from script(_script_argument(texts) or command.stdin, "bash")
+        elif program in SHELLS:
+            yield from script(script_argument(texts) or command.stdin, "bash")
         elif program in ("pwsh", "powershell", "cmd"):
             flag = r"(?i)-c(?:om\w*)?|-cwa|/[ck]"
             index = next((n + 1 for n, text in enumerate(texts) if re.fullmatch(flag, text)), 0)
@@ -154,7 +154,7 @@ def _python_command(arguments: Sequence[Word]) -> Sequence[Word]:
     return arguments[index:]
 
 
-def _script_argument(texts: list[str]) -> str:
+def script_argument(texts: list[str]) -> str:
     """Return the argument of a shell's -c option, which may be clustered with others."""
     for index, text in enumerate(texts):
         if text == "--command" or (re.fullmatch(r"-[A-Za-z]+", text) and "c" in text):

@@ -27,6 +27,8 @@ class ShellCommand:
     words: tuple[Word, ...]
     stdin: str = ""
     """The standard input, as far as the shell text gives it literally."""
+    redirected: tuple[str, ...] = ()
+    """The files of its redirections. Only POSIX shell text gives them."""
 
 
 @dataclass(frozen=True)
