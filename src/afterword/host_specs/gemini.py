@@ -1,5 +1,6 @@
 """Gemini CLI: its spec and its hook adapter."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from afterword.host_specs.fields import Fields, table, text
 from afterword.host_specs.hook_adapter import ToolKind
 from afterword.host_specs.spec import (
     Folder,
+    FolderTrust,
     Handlers,
     HookSpec,
     HostSpec,
@@ -116,6 +118,23 @@ def _why_hooks_are_skipped(settings: SettingsFile, _: SettingsFile, __: Handlers
     return f"Hooks are turned off under hooksConfig in {settings.path}." if is_off else None
 
 
+def _trust_file(folder: Path) -> Path:
+    return Path(os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or folder / "trustedFolders.json")
+
+
+def _is_trusted(settings: SettingsFile, choices: SettingsFile, folder: Path) -> bool:
+    """The rule with the longest path decides. An editor can overrule it, which is not seen here."""
+    if (forced := os.environ.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
+        return forced == "true"
+    if settings.get(("security", "folderTrust", "enabled")) is False:
+        return True
+    for path, level in sorted(choices.get(()).items(), key=lambda rule: -len(rule[0])):
+        top = Path(path).parent if level == "TRUST_PARENT" else Path(path)
+        if folder.resolve().is_relative_to(os.path.realpath(top)):
+            return level in ("TRUST_FOLDER", "TRUST_PARENT")
+    return False
+
+
 def context_file_name(settings: bytes) -> str | None:
     """Return the name that the settings give the instruction file, if they rename it."""
     # A regex, since the settings may have comments and only the first name is needed.
@@ -143,6 +162,9 @@ SPEC = HostSpec(
         matchers={"PreCompress": "manual"},
         denies_on_failure=True,
         why_skipped=_why_hooks_are_skipped,
+        folder_trust=FolderTrust(
+            _trust_file, _is_trusted, "Trust it when Gemini CLI asks, or with `/permissions` there."
+        ),
     ),
     next_step="Gemini CLI runs no hooks in a folder until you have trusted it.",
     logs=LogSpec(

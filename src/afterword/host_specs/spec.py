@@ -92,6 +92,16 @@ Handlers = Mapping[Keys, dict[str, Any]]
 """Afterword's hooks in a settings file, by their keys: hooks, event, group, hooks, index."""
 
 
+class FolderTrust(NamedTuple):
+    """How a host decides whether to run hooks and MCP servers in a folder."""
+
+    file: Callable[[Path], Path]
+    """Given the host's folder, returns the JSON file of the person's choices."""
+    is_trusted: Callable[[SettingsFile, SettingsFile, Path], bool]
+    """Decides from the hook settings and that file."""
+    remedy: str
+
+
 class HookSpec(NamedTuple):
     """Where a host's hooks are installed, and the adapter that answers them."""
 
@@ -120,6 +130,7 @@ class HookSpec(NamedTuple):
     """Whether a hook can be a program and its arguments, rather than a line for a shell."""
     why_skipped: Callable[[SettingsFile, SettingsFile, Handlers], str | None] | None = None
     """Given the MCP and the hook settings, says why the host will not run valid hooks."""
+    folder_trust: FolderTrust | None = None
 
 
 class LogSpec(NamedTuple):

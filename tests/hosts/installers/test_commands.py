@@ -374,6 +374,32 @@ def test_status_notices_an_outdated_plugin_and_hooks_that_are_turned_off(home):
     assert "out of date" in details["opencode"] and "turned off" in details["gemini"]
 
 
+@pytest.mark.parametrize(
+    ("choices", "is_checked", "is_trusted"),
+    [
+        (None, True, False),
+        (None, False, True),
+        ({"{project}": "TRUST_FOLDER"}, True, True),
+        ({"{project}-other": "TRUST_FOLDER"}, True, False),
+        ({"{project}-other": "TRUST_PARENT"}, True, True),
+        ({"{parent}": "TRUST_FOLDER", "{project}": "DO_NOT_TRUST"}, True, False),
+        ({"{project}": "TRUST_FOLDER", "{parent}": "DO_NOT_TRUST"}, True, True),
+    ],
+)
+def test_status_says_when_gemini_does_not_trust_this_folder(
+    home, project, monkeypatch, choices, is_checked, is_trusted
+):
+    monkeypatch.chdir(project)
+    run_json("install", "gemini")
+    settings, security = home / ".gemini/settings.json", {"folderTrust": {"enabled": False}}
+    if not is_checked:
+        settings.write_text(json.dumps(read(settings) | {"security": security}), "utf-8")
+    if choices:
+        rules = {x.format(project=project, parent=project.parent): y for x, y in choices.items()}
+        (home / ".gemini/trustedFolders.json").write_text(f"// Mine\n{json.dumps(rules)}", "utf-8")
+    assert ("does not trust this folder" not in " ".join(run("status").out.split())) == is_trusted
+
+
 @posix_only
 @pytest.mark.parametrize("host", ["gemini", "copilot"])
 def test_a_hook_whose_interpreter_is_gone_denies_nothing(host, tmp_path, monkeypatch):

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.errors import HealthState, HostError
-from afterword.host_specs.spec import WORKSPACE_FOLDER, Handlers, HookSpec, HostSpec
+from afterword.host_specs.spec import WORKSPACE_FOLDER, FolderTrust, Handlers, HookSpec, HostSpec
 from afterword.hosts import child_process, file_transaction
 from afterword.hosts.hooks.entry import DOCTOR_EVENT
 from afterword.hosts.installers import hook_commands, hook_entries, plugin_file, server_entry
 from afterword.hosts.installers.host_files import HostFiles, paths_of
+from afterword.hosts.installers.json_document import JsonDocument
 from afterword.hosts.reports import CheckFailed, HostState
 from afterword.locations import APP_NAME, HOME_VARIABLE, XDG_VARIABLES
 from afterword.settings import VARIABLE_PREFIX
@@ -84,9 +85,21 @@ def _connected_state(spec: HostSpec, installed: _Installation, verb: str) -> Hos
     if hooks.why_skipped is not None:
         details.insert(0, f"Only the MCP server is in use. {hooks.why_skipped}")
         remedies += filter(None, [spec.next_step])
+    elif spec.hooks and (trust := spec.hooks.folder_trust) and _is_untrusted_here(spec, trust):
+        details.append(f"{spec.title} does not trust this folder, so it has no memory here.")
+        remedies.append(trust.remedy)
     state: HealthState = "ok" if hooks.why_skipped is None else "not connected"
     detail = " ".join(details) or f"{whose} MCP server and the hooks {verb}."
     return HostState(spec.id, state, detail, " ".join(remedies))
+
+
+def _is_untrusted_here(spec: HostSpec, trust: FolderTrust) -> bool:
+    # The host itself reports a file that it cannot read.
+    with suppress(HostError, OSError, ValueError):
+        choices = JsonDocument(trust.file(spec.folder.path()), {})
+        settings = HostFiles(spec).hooks
+        return settings is not None and not trust.is_trusted(settings, choices, Path.cwd())
+    return False
 
 
 def _failure_state(spec: HostSpec, failure: CheckFailed) -> HostState:
