@@ -214,6 +214,18 @@ def test_a_correction_survives_an_export(ann, me, teammate, original, tmp_path):
     assert (moved.recalls("staging"), len(result.changed), result.added) == ([NEW], 1, [])
 
 
+def test_an_export_says_that_it_leaves_out_a_revocation(ann, me, teammate, original, tmp_path):
+    me.library.forget(me.id_of("staging"))
+    (gap,) = (x for x in me.library.export_file(tmp_path / "some").left_out if "forgot" in x.what)
+    assert gap.what == "1 forgotten record, with your removal of 1 memory of the team"
+    assert "--forgotten" in gap.command
+    me.library.export_file(tmp_path / "all.jsonl", forgotten=True)
+    (moved := teammate("moved")).pull(ann)
+    moved.bind()
+    moved.library.import_file(tmp_path / "all.jsonl")
+    assert (moved.recalls("staging"), len(moved.publish().revoked)) == ([], 1)
+
+
 def test_a_second_clone_is_watched_once_it_is_noticed(ann, me, original, tmp_path):
     me.library.update(me.id_of("staging"), text=NEW)
     me.share()

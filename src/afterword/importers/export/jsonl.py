@@ -1,7 +1,8 @@
 """Exports memories and history in the native format, JSON Lines."""
 
 import json
-from collections.abc import Generator, Iterator, Mapping
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
@@ -60,14 +61,21 @@ def export_file(workspace: Workspace, path: Path, selection: ExportSelection) ->
         elsewhere = 0 if everything else txn.tables.memories.count_elsewhere(txn.view)
         omitted = [*gaps.project_gaps(txn, _projects(txn, selection))]
         records = () if selection.forgotten else _records(txn, selection)
-        if forgotten_count := sum(_is_forgotten(txn.tables, x) for x in records):
-            command = command_for(
-                "export", "--forgotten", *(["--all"] if everything else []), "FILE"
-            )
-            omitted.append(ManualStep(counted(forgotten_count, "forgotten record"), command))
+        omitted += _forgotten_gap((x for x in records if _is_forgotten(txn.tables, x)), everything)
         if selection.personal:
             omitted += gaps.library_gaps(txn.tables, workspace.runtime.locations)
     return ExportReport(str(path), count, elsewhere, left_out=tuple(omitted))
+
+
+def _forgotten_gap(records: Iterable[Memory | Message], everything: bool) -> Iterator[ManualStep]:
+    revokes = Counter(isinstance(x, Memory) and x.corrects is not None for x in records)
+    if revokes:
+        what = counted(revokes.total(), "forgotten record")
+        if revokes[True]:
+            memories = counted(revokes[True], "memory", "memories")
+            what += f", with your removal of {memories} of the team"
+        options = ["--forgotten", *["--all"] * everything]
+        yield ManualStep(what, command_for("export", *options, "FILE"))
 
 
 def validate_target(workspace: Workspace, path: Path) -> Path:
