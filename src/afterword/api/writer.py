@@ -24,17 +24,10 @@ from afterword.memory.validation import parse_choice, validate_fields
 from afterword.recall.query import Query
 from afterword.records import Edge, Memory, Message, Outcome, Placement, Record, State
 from afterword.runtime.request import one_request
-from afterword.store.memory_queries import VERDICT_SCORE
 from afterword.store.revision_log import CAPSULE, RevisionLogEntry
 from afterword.text.token_estimate import estimate_tokens
 
 _MAX_EMBEDDED_TOKENS = 24
-
-
-def is_withdrawn_rejection(record: Record) -> bool:
-    """Whether the record stood for the removal of an excerpt, and no longer does."""
-    is_verdict = isinstance(record, Memory) and record.score == VERDICT_SCORE
-    return is_verdict and record.state is State.FORGOTTEN
 
 
 class Writer(Reader):

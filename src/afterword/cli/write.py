@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from afterword.api.library import Library
-from afterword.api.writer import is_withdrawn_rejection
 from afterword.cli.common import AsJson, RecordId, Yes, confirm_purge, open_library
 from afterword.cli.output import print_json, record_json, say
 from afterword.cli.reports import (
@@ -204,8 +203,8 @@ def undo(
         for record, hit in zip(records, library.describe(records[:MAX_LISTED]), strict=False):
             if library.caller.is_agent:
                 say(f"  {hit.short_id}  {hit.title}  (now {record.state}, {hit.trust})")
-            elif is_withdrawn_rejection(record):
-                say(f"  {hit.title}  (this excerpt is recalled again)")
+            elif record.id in undone.excerpts_again:
+                say(f"  {hit.title}  (this excerpt is recalled again, unreviewed)")
             else:
                 say(f"  {hit.short_id}  {hit.title}  (now {state_label(record.state, hit.trust)})")
         print_items(

@@ -39,6 +39,8 @@ class UndoResult:
 
     records: list[Record]
     side_effects: tuple[import_side_effects.ManualStep, ...]
+    excerpts_again: frozenset[str] = frozenset()
+    """The ids of those that stood for a verdict on an excerpt, which is now recalled as before."""
 
 
 def undo(
@@ -76,7 +78,10 @@ def undo(
     except NeedsApproval as reason:
         raise Refused(f"Only the person can undo that, because {reason}.") from None
     side_effects = import_side_effects.of_change(write.txn.tables, latest.change, txn.view.project)
-    return UndoResult(records, tuple(side_effects))
+    approved = {entry.subject for entry in entries if entry.action == "approve"}
+    gone = (x for x in records if isinstance(x, Memory) and x.state is State.FORGOTTEN)
+    verdicts = (x.id for x in gone if x.score == VERDICT_SCORE or (x.id in approved and x.evidence))
+    return UndoResult(records, tuple(side_effects), frozenset(verdicts))
 
 
 def end_of_log(txn: ReadTransaction) -> int:

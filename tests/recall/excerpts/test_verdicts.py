@@ -166,3 +166,11 @@ def test_it_is_forgotten_together_with_a_message_that_it_quotes(past, exchange):
     undone = run("undo").out
     assert "recalled again" in undone and "forgotten" not in undone
     assert is_recalled(past)
+
+
+@pytest.mark.parametrize("verdict", [("review", "keep"), ("update", "--text", "Raise the limit.")])
+def test_undoing_a_kept_one_does_not_call_it_forgotten(past, exchange, verdict):
+    assert run(*verdict, exchange.short_id).code == 0
+    undone = " ".join(run("undo").out.split())
+    assert "recalled again, unreviewed" in undone and "forgotten" not in undone
+    assert is_recalled(past)
