@@ -156,3 +156,11 @@ class HostError(AfterwordError):
 
 class SyncError(AfterwordError):
     """A remote cannot be reached, refuses a request, or has data that fails verification."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Return one line that tells a host why its request failed."""
+    if isinstance(error, AfterwordError):
+        return " ".join(str(error).split())
+    # Only the type, because the message could quote the prompt.
+    return f"Internal error ({type(error).__name__}). Run `afterword doctor`."

@@ -119,6 +119,19 @@ def test_a_hook_that_fails_or_is_late_leaves_a_turn(library, backend, project, m
     assert failed == ["Memory: unavailable. Internal error (TypeError). Run `afterword doctor`."]
 
 
+def test_a_turn_that_fails_in_the_harness_is_left_too(library, chat, monkeypatch):
+    library.remember(known.PORT)
+    monkeypatch.setattr("afterword.api.reader.Reader.context", None)
+    with pytest.raises(TypeError):
+        chat.say(known.ASKS_PORT)
+    chat.engine.after_reply("step")
+    chat.engine.close()
+    [turn] = library.audit.latest_turns().items
+    assert [x.text for x in turn.sent] == [
+        "Memory: unavailable. Internal error (TypeError). Run `afterword doctor`."
+    ]
+
+
 def prune_after_a_day(past):
     configure(past.library, history_days=1)
     prune(past.library.workspace.runtime)

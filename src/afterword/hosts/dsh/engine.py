@@ -18,7 +18,7 @@ from afterword.agent.session_state import MAX_OPEN_SESSIONS
 from afterword.agent.start_hints import StartHints
 from afterword.agent.tools.base import Question, ToolResult
 from afterword.agent.turns import RecallOffer
-from afterword.errors import AfterwordError, HostError
+from afterword.errors import AfterwordError, HostError, cause_of
 from afterword.host_specs.dsh import HOST
 from afterword.hosts.dsh import brain_hub
 from afterword.hosts.dsh.manifest import PROTOCOL, manifest
@@ -194,7 +194,13 @@ class Engine:
         # Calls begin no turn, or an engine that was replaced in the middle of one would forget its
         # `/nomem` and `#private`.
         number = None if self._had_only_calls else params["turn"]
-        injection = self._turns.step(session, number, inputs, recall=recall)
+        try:
+            injection = self._turns.step(session, number, inputs, recall=recall)
+        except Exception as error:
+            if prompts := [each.text for each in inputs if isinstance(each, HumanMessage)]:
+                notice = f"Memory: unavailable. {cause_of(error)}"
+                self._turns.usage.failed(session, notice, prompts[-1])
+            raise
         if recall and injection.notices:
             put_bounded(self._undelivered, request_id, injection, _MAX_UNANSWERED)
         elif recall:

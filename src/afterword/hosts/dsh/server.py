@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import IO, TYPE_CHECKING, Any
 
 from afterword.agent.backend import Backend
-from afterword.errors import AfterwordError, InvalidInput
+from afterword.errors import AfterwordError, InvalidInput, cause_of
 from afterword.hosts.dsh.engine import Engine
 from afterword.text.jsonl import parse_object, read_lines
 
@@ -63,10 +63,9 @@ def _after_reply(engine: "Engine | SettingsPanel", method: str) -> None:
 def _reply(engine: "Engine | SettingsPanel", request: dict[str, Any]) -> dict[str, Any]:
     try:
         result = engine.handle(request.get("id"), request["method"], request.get("params") or {})
-    except AfterwordError as error:
-        return {"error": str(error)}
     except Exception as error:  # noqa: BLE001 - one bad request must not end every session's memory
-        # Only the type is logged, because the message or a traceback could quote a prompt.
-        logging.getLogger(__name__).error("request: %s", type(error).__name__)
-        return {"error": f"Internal error ({type(error).__name__}). Run `afterword doctor`."}
+        if not isinstance(error, AfterwordError):
+            # Only the type is logged, because the message or a traceback could quote a prompt.
+            logging.getLogger(__name__).error("request: %s", type(error).__name__)
+        return {"error": cause_of(error)}
     return {"result": result}

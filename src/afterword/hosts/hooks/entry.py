@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, NoReturn
 
-from afterword.errors import InvalidInput
+from afterword.errors import InvalidInput, cause_of
 from afterword.hosts.hooks.client import EVENT_OPTION
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ class _Hook:
             from afterword.locations import Locations
 
             if isinstance(reason, BaseException):
-                cause = failures.cause_of(reason)
+                cause = cause_of(reason)
             else:
                 cause = failures.timeout_cause(reason)
             if self._adapter:

@@ -17,7 +17,7 @@ from afterword.agent.inputs import AgentAction, HumanMessage, Input, Session, Su
 from afterword.agent.log_capture import logged_folder
 from afterword.agent.notices import Notice, join_notices
 from afterword.agent.turns import Turns
-from afterword.errors import AfterwordError, HostError, InvalidInput
+from afterword.errors import AfterwordError, HostError, InvalidInput, cause_of
 from afterword.host_specs.fields import Fields, flag, text
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.hosts.hooks import failures, tool_calls
@@ -124,7 +124,7 @@ class Hooks:
             HANDLERS[event.name](self, turns, event, send)
         except Exception as error:
             if event.name in ("SessionStart", "UserPromptSubmit"):
-                notice = failures.notice_of(failures.cause_of(error))
+                notice = failures.notice_of(cause_of(error))
                 turns.usage.failed(session, notice, text(event.fields, "prompt"))
                 with suppress(AfterwordError):
                     self._backend.finish_event(turns)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.agent.activity import in_second_person
-from afterword.errors import AfterwordError
 from afterword.files import make_private_folder, write_private
 from afterword.host_specs.fields import Fields, text
 from afterword.host_specs.hook_adapter import HookAdapter, Output
@@ -19,13 +18,6 @@ from afterword.text.titles import truncate
 _UNAVAILABLE = "Memory: unavailable."
 _UNCONFIRMED = "What you asked to remember may not be saved: check with `afterword list`."
 _MAX_CAUSE_CHARACTERS = 500
-
-
-def cause_of(error: BaseException) -> str:
-    if isinstance(error, AfterwordError):
-        return " ".join(str(error).split())
-    # Only the type, because the message could quote the prompt.
-    return f"Internal error ({type(error).__name__}). Run `afterword doctor`."
 
 
 def timeout_cause(seconds: float) -> str:

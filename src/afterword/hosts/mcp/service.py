@@ -16,7 +16,7 @@ from afterword.agent.tools.base import Question, Tool, ToolResult
 from afterword.agent.tools.default import find_tool, offered_tools
 from afterword.agent.tools.optional import CONFIRM
 from afterword.agent.tools.render import with_no_project_note
-from afterword.errors import AfterwordError, HostError
+from afterword.errors import AfterwordError, HostError, cause_of
 from afterword.host_specs.fields import Fields
 from afterword.host_specs.hook_adapter import HookAdapter, Output
 from afterword.host_specs.registry import HOOK_ADAPTERS, HOST_SPECS
@@ -151,7 +151,7 @@ class Service:
                         self._jobs.distill.watch(adapter.host, turns.distill.folders)
                     self._jobs.capture.write_usage(turns.usage.take())
         except Exception as error:  # noqa: BLE001 - memory must not break a turn
-            cause = failures.cause_of(error)
+            cause = cause_of(error)
             send(failures.output(adapter, name, cause, fields))
             failures.record(self.locations, adapter.host, name, cause)
 
