@@ -6,9 +6,7 @@ from enum import EnumType
 from pathlib import Path
 from typing import Any
 
-import typer
-
-from afterword.cli.app import build
+from afterword.cli.app import root_command
 from afterword.cli.command_groups import GROUPS
 from afterword.settings import OPTIONS, Settings
 
@@ -42,7 +40,7 @@ A later place in this list wins over an earlier one:
 
 
 def pages() -> dict[Path, str]:
-    commands = _groups(typer.main.get_command(build()))
+    commands = _groups(root_command())
     return {
         DOCS / "commands.md": "\n".join([GENERATED, COMMANDS_INTRO, *commands]),
         DOCS / "settings.md": "\n".join([GENERATED, SETTINGS_INTRO, *_settings(), ""]),

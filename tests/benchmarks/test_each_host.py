@@ -21,6 +21,7 @@ def turn(prompt, need=None, kind=None, tools=()):
 
 
 @pytest.mark.usefixtures("models_dir")
+@pytest.mark.no_cover
 def test_each_host_gets_a_prompts_fact_and_those_with_a_log_what_the_agent_said(tmp_path):
     look = {"name": "Bash", "input": {"command": "ls"}, "output": "src", "is_error": False}
     look |= {"say": "I'll check whether reserveStock takes a lock on the warehouse first."}

@@ -6,12 +6,11 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from support.cli import run, run_json
 from support.library import import_rows
 
 from afterword.cli import output
-from afterword.cli.app import build
+from afterword.cli.app import root_command
 from afterword.errors import InvalidInput
 
 FACT = "Staging uses port 8443"
@@ -19,7 +18,7 @@ HIT_FIELDS = {"id", "title", "text", "trust", "date", "ref", "score"}
 
 
 def commands(group=None, path=()):
-    for name, command in (group or typer.main.get_command(build())).commands.items():
+    for name, command in (group or root_command()).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, (*path, name))
         elif not command.hidden:

@@ -5,7 +5,6 @@ import re
 import sys
 
 import pytest
-import typer
 from support.cli import run, run_json
 from support.library import import_rows, message, texts
 
@@ -14,7 +13,7 @@ from afterword.agent.activity import in_second_person
 from afterword.agent.guard.allowlist import denial_reason
 from afterword.agent.guard.shell_words import Word
 from afterword.cli import columns
-from afterword.cli.app import build
+from afterword.cli.app import root_command
 from afterword.cli.command_groups import GROUPS
 from afterword.cli.output import hit_cells
 from afterword.cli.wording import to_person
@@ -27,7 +26,7 @@ DECISION = "We chose weekly deploys, after a long debate about the release calen
 
 def test_help_lists_each_command_once_and_whole_on_one_line(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    commands = typer.main.get_command(build()).commands
+    commands = root_command().commands
     listed = [name for group in GROUPS.values() for name in group]
     assert sorted(listed) == sorted(name for name, x in commands.items() if not x.hidden)
     lines = [" ".join(line.split()) for line in run("--help").out.splitlines()]

@@ -45,6 +45,15 @@ def test_it_estimates_asks_and_goes_newest_first(past, sessions, endpoint):
     assert "There is nothing to send" in run("distill").out
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_keeps_what_is_done_and_the_next_run_goes_on(past, sessions, endpoint):
     endpoint.script = [NOTHING, lambda _: os.kill(os.getpid(), signal.SIGINT) or NOTHING]
     report = run_json("distill", "--yes")["report"]

@@ -58,6 +58,7 @@ def test_each_kind_of_tokenizer_agrees_with_the_library(change, merged_by_us, tm
     assert_same_ids(TextTokenizer(tmp_path), spec, random_texts(PIECES, 500))
 
 
+@pytest.mark.no_cover
 def test_the_default_tokenizer_agrees_with_the_library(with_model):
     spec = json.loads((with_model.folder / "tokenizer.json").read_bytes())
     vocabulary, ranked = {}, []

@@ -93,6 +93,7 @@ def test_purged_text_is_nowhere_and_does_not_come_back(library, project, home, w
 
 
 @pytest.mark.parametrize("turns", [40, 510])
+@pytest.mark.no_cover
 def test_a_purge_in_bulk_leaves_no_scrap_in_any_page(library, project, home, turns):
     def words(ending, number):
         return " ".join(f"{number * 20 + each:05}{ending}" for each in range(20))

@@ -146,6 +146,7 @@ def test_a_pasted_trace_is_ranked_on_its_error(lanes, library, load):
     assert injected(library, f"what is going on here?\n{trace}") == [needed]
 
 
+@pytest.mark.no_cover
 def test_the_gate_works_among_ten_thousand_records_and_history(library, load):
     random = Random(1)
     common = [

@@ -1,7 +1,9 @@
 """Long writes, which let other writers in between their transactions and can be resumed."""
 
 import threading
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support.devices import code_of, device, state_of, sync_until_quiet
@@ -170,7 +172,8 @@ def test_a_tool_outwaits_a_rewrite_of_the_file(monkeypatch, request):
     holder = threading.Thread(target=rewrite)
     holder.start()
     assert has_lock.wait(30)
-    monkeypatch.setattr("afterword.store.cipher.time.sleep", lambda _: is_waiting.set())
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: is_waiting.set())
+    monkeypatch.setattr("afterword.store.cipher.time", clock)
     answer = chat.tool("memory_remember", text="The gateway listens on port 8443")
     is_waiting.set()
     holder.join()

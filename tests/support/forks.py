@@ -36,6 +36,8 @@ class Fork:
             warnings.simplefilter("ignore", DeprecationWarning)
             self._pid = os.fork()
         if not self._pid:
+            # Coverage would only slow it down, since a fork reports none.
+            sys.settrace(None)
             _run(work, theirs)
         os.close(theirs)
 

@@ -54,6 +54,7 @@ def repeated(unit, opening=""):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows counts CPU time in steps of 16 ms")
 @pytest.mark.parametrize("filler", FILLERS if STRESS else FILLERS[:3], ids=repr)
+@pytest.mark.no_cover
 def test_time_grows_with_the_length(filler):
     texts = {f"{x}{filler} again and again": repeated(x + filler) for x in OPENINGS}
     if filler:

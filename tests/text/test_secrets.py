@@ -263,6 +263,7 @@ def test_every_rule_is_well_formed():
         *["hf_", "PASSWORD=a1b2c3 ", fence("BEGIN", "PRIVATE KEY") + "\nAAAAAAAAA\n"],
     ],
 )
+@pytest.mark.no_cover
 def test_repeats_take_linear_time(unit):
     text = unit * (MIB // len(unit.encode()))
     assert redact(text + "\n\npassword: hunter2!x").endswith("password: [redacted]")

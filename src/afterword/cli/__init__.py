@@ -28,9 +28,9 @@ def main(arguments: list[str] | None = None) -> None:
 
     with exit_codes.exit_on_error(as_json="--json" in arguments):
         if not fast_path.try_run(arguments):
-            from afterword.cli.app import build
+            from afterword.cli.app import root_command
 
-            build()(arguments, prog_name="afterword")
+            root_command()(arguments, prog_name="afterword")
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Builds the Typer application from the command modules."""
 
+from functools import cache
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from afterword.cli import (
     audit,
@@ -38,7 +40,15 @@ from afterword.cli.command_groups import GroupedCommands, WholeSummaries
 from afterword.cli.output import say
 
 
-def build() -> typer.Typer:
+@cache
+def root_command() -> TyperGroup:
+    """Return the command tree. Typer inspects every signature for it, so it is built once."""
+    command = typer.main.get_command(_application())
+    assert isinstance(command, TyperGroup)
+    return command
+
+
+def _application() -> typer.Typer:
     app = typer.Typer(
         name="afterword",
         help="Long-term memory for coding agents, from one encrypted local library.",
@@ -46,8 +56,6 @@ def build() -> typer.Typer:
         cls=GroupedCommands,
         no_args_is_help=True,
         add_completion=False,
-        # A rich traceback would print local variables, which can hold memories and keys.
-        pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )

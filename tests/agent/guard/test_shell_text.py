@@ -5,11 +5,10 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 from afterword.agent.guard import allowlist, shell
 from afterword.agent.guard.shell_words import Word
-from afterword.cli.app import build
+from afterword.cli.app import root_command
 from afterword.host_specs.registry import HOST_SPECS
 from afterword.hosts.installers import hook_commands
 
@@ -237,7 +236,7 @@ def test_every_real_command_is_classified_on_purpose():
         *allowlist.PERSON_ONLY_COMMANDS,
     ]
     assert len(classes) == len(set(classes))
-    for name, _ in real_commands(typer.main.get_command(build())):
+    for name, _ in real_commands(root_command()):
         assert name in classes, f"Add `{name}` to a list in agent/guard/allowlist.py."
         words = [Word(each) for each in name.split()]
         assert (allowlist.denial_reason(words) is None) == (name in allowlist.READ_ONLY_COMMANDS)
@@ -248,7 +247,7 @@ def test_a_command_that_is_allowed_with_any_option_has_only_reading_ones():
     reading = {"--json", "--limit", "--scope", "--date", "--deep", "--why", "--retired", "--all"}
     reading |= {"--as-of", "--depth", "--since", "--days", "--session"}
     reading |= {"--kind", "--tag", "--all-projects"}
-    for name, command in real_commands(typer.main.get_command(build())):
+    for name, command in real_commands(root_command()):
         if allowlist.READ_ONLY_COMMANDS.get(name, allowlist.AllowedArguments()) is None:
             options = {x for each in command.params for x in each.opts if x.startswith("--")}
             assert options <= reading, f"If it writes, limit `{name}` in agent/guard/allowlist.py."

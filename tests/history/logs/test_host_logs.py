@@ -1,7 +1,9 @@
 """What holds alike for the logs of Gemini CLI, Copilot CLI and OpenCode: harvest, tail and stop."""
 
 import math
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from support.history import TURNS, actions, ago, flat, history, messages, reasons
@@ -143,7 +145,9 @@ def test_a_stop_waits_until_copilot_has_logged_the_turn(
         if len(pauses) == 3:
             write()
 
-    monkeypatch.setattr(log_capture.time, "sleep", pause)
+    # Only this module's: other threads, and waits for a process, sleep too.
+    clock = SimpleNamespace(time=time.time, monotonic=time.monotonic, sleep=pause)
+    monkeypatch.setattr(log_capture, "time", clock)
     log.write = lambda: earlier and write_rows(log.path, log.rows[: before + logged_rows])
     stop(log, project)
     assert (history(library), len(pauses)) == ([*flat(earlier), "Run it", "Running.", "It ran."], 3)

@@ -169,6 +169,7 @@ def test_links_and_sources(call, library, wiki, tmp_path):
     assert (library.memories(), library.sources.folders()) == ([], [])
 
 
+@pytest.mark.no_cover
 def test_a_big_export_is_streamed_by_a_process_of_its_own(web, call, library, project):
     said = [f"{n} " + "发布 done. " * 20_000 for n in range(60)]
     import_rows(library, *(message(text.strip()) for text in said))

@@ -135,5 +135,5 @@ def test_the_longest_instructions_fit_claude_codes_cap():
 
 
 def test_other_commands_do_not_import_the_sdk():
-    code = "import sys; from afterword.cli.app import build; build(); print('mcp' in sys.modules)"
+    code = "import sys, afterword.cli.app as app; app.root_command(); print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], timeout=60).strip() == b"False"
