@@ -28,7 +28,7 @@ test: setup
 stress: .venv/.dev-ready
 	STRESS=1 $(BIN)/python -m pytest tests/robustness $(ARGS)
 	STRESS=1 $(BIN)/python -m pytest tests/fuzz tests/memory/test_invariants.py tests/store/projects/test_resolver.py tests/text/test_secret_growth.py
-	STRESS=1 $(BIN)/python -m pytest tests/sync/test_convergence.py
+	STRESS=1 $(BIN)/python -m pytest tests/sync/test_convergence.py tests/store/test_salvage_records.py
 	$(MAKE) fuzz ARGS=
 
 fuzz: .venv/.fuzz-ready
