@@ -112,6 +112,7 @@ def test_a_command_on_our_files_is_denied_anywhere_but_not_where_it_is_quoted(ju
         "cat afterword/keys/cache.py",
         "cp notes.md ~ && mv -t ~ notes.md",
         "rm -rf ~/.cache/pip",
+        "rg --max-depth 2 / src",
     ]
     assert [x for x in ours if not judge("bash", command=x)] == []
     assert [x for x in others if judge("bash", command=x)] == []

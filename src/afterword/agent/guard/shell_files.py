@@ -59,7 +59,9 @@ def _in_command(command: ShellCommand, depth: int) -> Iterator[Operand]:
     if program in shell.SHELLS:
         yield from _in_text(shell.script_argument(arguments) or command.stdin, "bash", depth + 1)
     elif re.fullmatch(_SEARCHES, program):
-        yield from (Operand(x, is_recursive=True) for x in _searched(arguments))
+        # After an option that is not known here, an earlier word may be a pattern such as "/".
+        paths = _searched(arguments)
+        yield from (Operand(x, n == len(paths)) for n, x in enumerate(paths, 1))
     elif re.fullmatch(_PROGRAMS, program):
         has_target_option = any(re.match("-t|--target", x) for x in arguments)
         sources = 0 if has_target_option else len(paths) - 1
