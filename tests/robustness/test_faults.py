@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import pytest
 from support import cli, confinement
 from support.forks import STRESS, apart
-from support.harness import ENGINE
+from support.harness import ENGINE, wait_until
 from support.history import faults, host_log
 from support.hooks import HookedHost, context_of
 from support.library import texts
@@ -20,10 +20,12 @@ import afterword
 from afterword.agent.backend import Backend
 from afterword.hosts.dsh.engine import Engine
 from afterword.locations import Locations
+from afterword.maintenance import launcher, queue_when_busy
 from afterword.runtime.resources import Runtime
 from afterword.store import schema
 
 FACT, QUESTION, NEW = "Staging uses port 8443", "Which port does staging use?", "Lint with ruff"
+LATER = "Deploy on Tuesdays"
 
 
 @contextmanager
@@ -56,7 +58,9 @@ def truncated(keep):
         whole = locations.library.read_bytes()
         os.truncate(locations.library, keep(len(whole)))
         yield "doctor --fix"
-        locations.library.write_bytes(whole)
+        # In place, since the process that stores queued saves may have the file open.
+        with locations.library.open("r+b") as file:
+            file.write(whole)
 
     return fault
 
@@ -86,7 +90,10 @@ for_hosts = pytest.mark.parametrize("fault", [x for x in FAULTS if x not in ALIK
 
 @pytest.fixture
 def under_fault(fault, project, tmp_path, monkeypatch):
-    """Runs `trial(remedy)` with the failure injected, and then removes it."""
+    """Runs `trial(remedy)` with the failure injected, and then removes it.
+
+    `queues` says that the trial leaves NEW in the queue of saves, from where it must be stored.
+    """
     disk = tmp_path / "disk"
     disk.mkdir()
     monkeypatch.setenv("AFTERWORD_HOME", str(disk))
@@ -99,7 +106,12 @@ def under_fault(fault, project, tmp_path, monkeypatch):
         files = [*locations.library.parent.glob("library.db*"), *locations.key.parent.iterdir()]
         return {x: x.read_bytes() for x in files if x.stat().st_size and x.suffix != ".db-shm"}
 
-    def run(trial):
+    def is_queue_stored(locations):
+        # A background process may be at it too.
+        queue_when_busy.store_all(locations, 30)
+        return not launcher.has_queued_saves(locations)
+
+    def run(trial, queues):
         confinement.own_mounts()
         confinement.mount_small_disk(disk, 8 * confinement.MIB)
         assert cli.run("remember", FACT).code == 0
@@ -108,12 +120,14 @@ def under_fault(fault, project, tmp_path, monkeypatch):
             before = precious(locations)
             trial(re.compile(remedy))
             assert precious(locations) == before
+        wait_until(lambda: is_queue_stored(locations), "the queued saves")
         with afterword.open(project) as library:
-            assert library.remember(NEW).status == "stored"
-            assert sorted(texts(library.memories())) == [NEW, FACT]
+            assert sorted(texts(library.memories())) == ([NEW, FACT] if queues else [FACT])
+            assert library.remember(LATER).status == "stored"
+            assert sorted(texts(library.memories())) == [LATER, *[NEW] * queues, FACT]
             assert faults(library) == []
 
-    return lambda trial: apart(lambda: run(trial))
+    return lambda trial, queues=False: apart(lambda: run(trial, queues))
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -222,7 +236,7 @@ def test_the_engine_answers_every_request(under_fault, fault, project):
         assert "Internal error" not in done.stdout
         assert "Traceback" not in done.stderr
 
-    under_fault(trial)
+    under_fault(trial, queues="library" in fault)
 
 
 @for_hosts
